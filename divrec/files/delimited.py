@@ -15,6 +15,8 @@ from divrec_core.errors import InvalidInput
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 _HEAD_LINES = 100
+_CONTENT = re.compile(r'[^\s:;,|"]')
+"""A spreadsheet saves an empty row as its separators, which must not pass for a header."""
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/TZ +-]*")
 
 
@@ -45,7 +47,8 @@ def find_layout(
     header is one column.
     """
     with open(path, encoding="utf-8") as file:
-        head = [(i, line[:100_000]) for i, line in enumerate(islice(file, _HEAD_LINES)) if line.strip()]
+        lines = enumerate(line[:100_000] for line in islice(file, _HEAD_LINES))
+        head = [(i, line) for i, line in lines if _CONTENT.search(line)]
     if not head:
         return None
     split = {separator: [(i, _cells(line, separator)) for i, line in head] for separator in SEPARATORS}

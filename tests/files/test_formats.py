@@ -42,6 +42,7 @@ SAVED = {
     "pipes": CSV.replace(",", "|"),
     "double colons": (FIRST + SECOND).replace(",", "::"),
     "no header": FIRST + SECOND,
+    "no header, below an empty row": ",,,\n" + FIRST + SECOND,
     "no header, time first": "007,café,1583056800,4.5\n7,b c,1584180000,0\n",
     "european": CSV.replace(",", ";").replace("4.5", "4,5"),
     "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
@@ -93,6 +94,8 @@ def test_another_encoding_is_asked_for(read, encoding):
     ("content", "cause"),
     [
         ("", "is empty"),
+        (";;;\n", "is empty"),
+        (",,\nwho,what,when\na,b,c\n", "columns are: who, what"),
         (HEADER, "no rows"),
         (json.dumps({"data": EVENTS}, indent=1), "one JSON array"),
         (gzip.compress(CSV.encode())[:-12], "cannot be unpacked"),
