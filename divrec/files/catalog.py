@@ -1,5 +1,6 @@
 """Catalog entries from a catalog file, from an export, or from the titles in a file of events."""
 
+import ast
 import json
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -83,13 +84,20 @@ def entries_of(table: Table, chosen: dict[str, str], condition: str, report: Rep
 
 def _read(fact: str, text: Any) -> Any:
     """What cannot be read stays text, for `parse_entries` to refuse."""
-    with suppress(ValueError, RecursionError):
-        if fact == "categories" and text.startswith("["):
-            return [str(name) if isinstance(name, int) else name for name in json.loads(text)]
     if fact == "categories":
-        names = text[2:-2].split("', '") if text.startswith("['") else text.split("|")
-        return [name for name in map(str.strip, names) if name not in ("", movielens.NO_GENRES)]
+        return _categories(text)
     return _FLAGS.get(text.casefold(), text) if fact == "available" else text
+
+
+def _categories(text: str) -> list[Any]:
+    """From a JSON array, whose names are exact, from a list as Python prints one, or from `a|b`."""
+    names = text.split("|")
+    if text.startswith("["):
+        with suppress(ValueError, RecursionError):
+            return [str(name) if isinstance(name, int) else name for name in json.loads(text)]
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            names = list(map(str, ast.literal_eval(text)))
+    return [name for name in map(str.strip, names) if name not in ("", movielens.NO_GENRES)]
 
 
 def entries_beside_events(table: Table, chosen: dict[str, str], report: Report) -> list[CatalogEntry]:

@@ -26,6 +26,13 @@ def test_catalog_files(read, write, content):
     assert read(EVENTS, items=write(content, "items")).catalog == [MUG]
 
 
+@pytest.mark.parametrize("names", [["Animation", "Children's"], ["Children's", "a', 'b"], ["[REC]", "x"]])
+def test_categories_as_a_data_frame_saves_them(read, write, names):
+    for cell in (repr(names), "|".join(names)):
+        content = 'item,genres\n1,"{}"'.format(cell.replace('"', '""'))
+        assert read(EVENTS, items=write(content, "items")).catalog == [{"item": "1", "categories": names}]
+
+
 def test_an_empty_cell_changes_nothing_and_a_null_clears(read, write):
     assert read(EVENTS, items=write("item,title,available\n1,,yes", "items")).catalog == [
         {"item": "1", "available": True}
