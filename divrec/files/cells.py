@@ -6,6 +6,7 @@ from divrec.files.table import Table, literal
 from divrec.files.where import rows_where
 from divrec_core import limits
 from divrec_core.errors import InvalidInput
+from divrec_core.events import OPS
 from divrec_core.settings import FORMAT
 
 ROLES = ("user", "item", "rating", "time", "type")
@@ -61,8 +62,13 @@ def _by_position(table: Table, given: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def create_cells(table: Table, chosen: dict[str, str], where: str | None, time_format: str | None) -> None:
-    """`cells` has `row` and the columns that `Intake.columns` takes."""
+def create_cells(
+    table: Table, chosen: dict[str, str], where: str | None, time_format: str | None, reshaped: bool
+) -> None:
+    """`cells` has `row` and the columns that `Intake.columns` takes.
+
+    Events that the field options have `reshaped` may have an `op` that means something else, as on a topic.
+    """
     fields = dict.fromkeys(("user", "item", "type"), "NULL::VARCHAR")
     typed = {}
     for field, column in chosen.items():
@@ -77,6 +83,8 @@ def create_cells(table: Table, chosen: dict[str, str], where: str | None, time_f
     conditions = [f"{table.fault} IS NULL"]
     if "op" in fields:
         conditions.append(f"{fields['op']} IS DISTINCT FROM {literal('catalog')}")
+        if reshaped:
+            fields["op"] = f"CASE WHEN {fields['op']} IN {OPS} THEN {fields['op']} END"
     if where:
         conditions.append(rows_where(table, where, typed))
     table.db.execute(f"""

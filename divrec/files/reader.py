@@ -19,7 +19,7 @@ from divrec_core.errors import InvalidInput
 from divrec_core.events import EVENT, EventBatch
 from divrec_core.intake import Intake
 from divrec_core.messages import CatalogEntry
-from divrec_core.settings import TypeRules
+from divrec_core.settings import Fields, TypeRules
 
 CHUNK = 250_000
 """Rows that are in Python's hands at once."""
@@ -106,7 +106,7 @@ def read_events(
             chosen = choose_columns(table, given)
             report.columns = dict(chosen)
             report.leave_out_faults(table)
-            create_cells(table, chosen, where, time_format)
+            create_cells(table, chosen, where, time_format, Fields(**given) != Fields())
             size = _check_and_order(table, Intake(types), report)
             entries = _own_entries(table, chosen, report)
             report.notes[:0] = [

@@ -58,6 +58,14 @@ def test_json_events_read_as_on_a_topic(read):
     assert read(json.dumps(event)).events == [{"user": "a", "item": "b", "type": "buy"}]
 
 
+def test_an_op_of_another_shape_is_ignored_as_on_a_topic(read):
+    lines = [json.dumps({"op": op, "after": {"who": 1, "what": op}}) for op in ("c", "retract")]
+    assert read("\n".join(lines), fields={"user": "after.who", "item": "after.what"}).events == [
+        {"user": "1", "item": "c"},
+        {"op": "retract", "user": "1", "item": "retract"},
+    ]
+
+
 def test_types_are_weighed_and_listed(read):
     rules = TypeRules.parse("buy=4,return=retract,*=skip")
     file = read("user,item,event\n1,a,buy\n1,b,Buy\n1,a,return\n", types=rules)
