@@ -4,6 +4,7 @@ import gzip
 import os
 import sys
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ def is_export(path: Path) -> bool:
     try:
         with gzip.open(path) if _is_gzip(path) else open(path, "rb") as file:
             return file.read(100).startswith(b'{"%s":' % VERSION_FIELD.encode())
-    except (OSError, EOFError):
+    except (OSError, EOFError, zlib.error):
         return False
 
 

@@ -1,3 +1,4 @@
+import gzip
 import random
 from pathlib import Path
 
@@ -79,6 +80,11 @@ def test_only_an_export_is_replaced_unasked(shop):
     assert Path("shop.csv").read_text() == before
     shop("export", "shop.csv", "--force")
     assert shop("export", "shop.csv", "--json").json == [{"events": 120, "catalog": 30, "erasures": 0}]
+
+
+def test_a_damaged_archive_is_not_taken_for_an_export(divrec):
+    Path("old.gz").write_bytes(gzip.compress(b"")[:10] + b"\xff" * 40)
+    assert "--force" in divrec("export", "old.gz", status=2).stderr
 
 
 def test_a_failed_export_leaves_the_previous_one(tmp_path):
