@@ -1,6 +1,7 @@
 """The fields of a request as options. The request types check the values, so nothing is checked here."""
 
 import csv
+import io
 from dataclasses import dataclass, is_dataclass
 from typing import Annotated, Any
 
@@ -13,6 +14,12 @@ def _names(meaning: str, metavar: str = "IDS") -> Any:
     return Option(metavar=metavar, help=meaning)
 
 
+def _cells(text: str) -> list[str]:
+    """Read as CSV, so quotes protect an id with a comma in it, and `"$(cat FILE)"` may have an id a line."""
+    rows = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
+    return [cell for row in rows for cell in row if cell]
+
+
 def request_fields(options: Any) -> dict[str, Any]:
     """The options that were given, under the names that a request has for them."""
     fields: dict[str, Any] = {}
@@ -20,9 +27,7 @@ def request_fields(options: Any) -> dict[str, Any]:
         if is_dataclass(value):
             fields |= request_fields(value)
         elif isinstance(value, list):
-            # Each is a line of CSV, so quotes protect an id with a comma in it.
-            rows = (next(csv.reader([text.replace("\n", ",")], skipinitialspace=True)) for text in value)
-            fields[name] = [cell for row in rows for cell in row if cell]
+            fields[name] = [cell for text in value for cell in _cells(text)]
         elif value is not None:
             fields[name] = value
     return fields

@@ -67,6 +67,11 @@ def test_options_mean_what_they_do_in_python(shop, arguments, options):
         assert printed == json.loads(msgspec.json.encode(list(recommender.recommend(**options))))
 
 
+def test_ids_may_come_a_line_each_with_any_line_end(shop):
+    listed = items(shop("recommend", "u1", "--candidates", "i2\r\ni4\ni6, i8\r", "--json"))
+    assert sorted(listed) == ["i2", "i4", "i6", "i8"]
+
+
 def test_results_for_people(shop):
     first = shop("recommend", "u1", "--json").json[0]["items"][0]
     assert first["title"] in shop("recommend", "u1").stdout.splitlines()[2]
