@@ -14,7 +14,7 @@ from divrec.cli.kafka_options import KafkaOptions
 from divrec.cli.terminal import progress, say
 from divrec_core.errors import Unavailable
 from divrec_core.service import Service
-from streams.broker import LocalBroker, free_port
+from streams.broker import LocalBroker, ending_with_parent, free_port
 
 
 @contextmanager
@@ -38,7 +38,11 @@ def _worker(broker: str, folder: Path) -> Iterator[None]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DIVREC_")}
     with open(log, "wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", "divrec", *command], env=environment, stdout=output, stderr=output
+            [sys.executable, "-m", "divrec", *command],
+            env=environment,
+            stdout=output,
+            stderr=output,
+            preexec_fn=ending_with_parent(),
         )
     try:
         while not _is_ready(port):
