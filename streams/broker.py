@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import ctypes
+import json
 import logging
 import os
 import shutil
@@ -204,6 +205,5 @@ class LocalBroker:
 
 
 def _escaped(value: object) -> str:
-    """Java reads a properties file as Latin-1 with UTF-16 escapes, and a folder's name can hold anything."""
-    units = memoryview(str(value).encode("utf-16")).cast("H")[1:]
-    return "".join(chr(unit) if 32 <= unit < 127 and unit != 92 else f"\\u{unit:04x}" for unit in units)
+    """A folder's name can hold anything. Java reads a properties file as Latin-1, with JSON's escapes."""
+    return json.dumps(str(value))[1:-1]
