@@ -4,14 +4,17 @@ from typing import Annotated
 
 import typer
 
-from divrec.cli import cluster, requests
+from divrec.cli import requests
 from divrec.cli.binding import bind
+from divrec.cli.broker import broker
+from divrec.cli.dead_letters import dead_letters
 from divrec.cli.demo import demo
 from divrec.cli.evaluate import evaluate
 from divrec.cli.export import export
 from divrec.cli.replay import replay
 from divrec.cli.reproduce import reproduce
 from divrec.cli.serve import serve
+from divrec.cli.worker import worker
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,9 +62,9 @@ COMMANDS: list = [
     export,
     evaluate,
     reproduce,
-    cluster.broker,
-    cluster.worker,
-    cluster.dead_letters,
+    broker,
+    worker,
+    dead_letters,
 ]
 
 for command in COMMANDS:

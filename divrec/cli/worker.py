@@ -1,11 +1,8 @@
-"""`divrec broker`, `divrec worker` and `divrec dead-letters`."""
+"""`divrec worker`: a cluster's agents, or a preview of what they would read."""
 
-import signal
-import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -13,37 +10,16 @@ from divrec.cli.kafka_options import KafkaOptions
 from divrec.cli.options import (
     DEFAULT_STATE,
     FieldOptions,
-    Json,
     LogJson,
     LogLevel,
     MemoryMb,
     MetricsHost,
     Types,
 )
-from divrec.cli.terminal import print_json, print_table, say
-from divrec_core.errors import Unavailable
+from divrec.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
     from streams.settings import WorkerSettings
-
-
-def broker(
-    port: Annotated[int, Option(min=0, max=65535, help="Port on loopback; 0 picks a free one.")] = 9092,
-    folder: Annotated[Path, Option("--dir", metavar="DIR", help="Keep the topics here.")] = Path(
-        "kafka-data"
-    ),
-) -> None:
-    """Run a real single-node Apache Kafka on loopback. Needs Java 17, and Maven to fetch it once."""
-    from divrec_core import logs
-    from streams.broker import LocalBroker
-
-    logs.configure("broker")
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(0))
-    with LocalBroker(folder, port) as kafka:
-        print(f"Kafka is ready at {kafka.address}, with its data in {folder}.", flush=True)
-        kafka.process.wait()
-        raise Unavailable(f"Kafka stopped by itself; see {kafka.log_file}")
 
 
 @dataclass(frozen=True)
@@ -153,31 +129,3 @@ def _show_reading(settings: "WorkerSettings") -> None:
     if not any("op" in reading for reading in readings):
         say("None of these would count. Check --user-field, --item-field and --types.")
     return None
-
-
-def dead_letters(
-    last: Annotated[int, Option(min=0, metavar="N", help="Show the latest N, or with 0 all.")] = 50,
-    json: Json = False,
-    *,
-    kafka: KafkaOptions,
-) -> None:
-    """Show the messages that were rejected, and why. With --json, one on each line."""
-    import asyncio
-
-    from streams.dead_letters import read
-
-    letters = asyncio.run(read(kafka.connection(), last))
-    if json:
-        for letter in letters:
-            print_json(letter)
-    elif letters:
-        print_table(("time", "topic", "partition", "offset", "reason", "why", "message"), map(_row, letters))
-    else:
-        say("No dead letters.")
-
-
-def _row(letter: Any) -> tuple[object, ...]:
-    why = f"{letter.message} (and {letter.rejected - 1} more)" if letter.members[1:] else letter.message
-    content = letter.value if letter.value_base64 is None else f"base64: {letter.value_base64}"
-    moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(letter.time))
-    return moment, letter.topic, letter.partition, letter.offset, letter.reason, why, (content or "")[:120]
