@@ -1,6 +1,6 @@
 """Each test of this folder runs through the embedded class, the Kafka client and HTTP."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import get_args
 
 import pytest
@@ -15,8 +15,9 @@ INTERFACES = ["embedded", "http", "kafka"]
 METHODS = get_args(Method)
 
 
-@contextmanager
-def opened(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=INTERFACES)
+def service(request, tmp_path_factory):
+    """Empty at the start of a module, whose tests share it."""
     folder = tmp_path_factory.mktemp("contract")
     with ExitStack() as stack:
         if request.param == "kafka":
@@ -25,13 +26,6 @@ def opened(request, tmp_path_factory):
         else:
             embedded = stack.enter_context(Recommender(folder))
             yield stack.enter_context(serving(embedded)) if request.param == "http" else embedded
-
-
-@pytest.fixture(scope="module", params=INTERFACES)
-def service(request, tmp_path_factory):
-    """Empty at the start of a module, whose tests share it."""
-    with opened(request, tmp_path_factory) as found:
-        yield found
 
 
 @pytest.fixture(params=METHODS)

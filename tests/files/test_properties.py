@@ -38,8 +38,8 @@ def awkward(rng):
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 @pytest.mark.parametrize("separator", ",;\t|")
-def test_what_csv_writes_is_read_back(read, separator, quoting, seed=0):
-    rng = random.Random(f"{separator}{quoting}{seed}")
+def test_what_csv_writes_is_read_back(read, separator, quoting):
+    rng = random.Random(f"{separator}{quoting}")
     rows = [(awkward(rng), awkward(rng), rng.choice([awkward(rng), ""])) for _ in range(2000)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([("user", "item", "note"), *rows])
@@ -48,8 +48,8 @@ def test_what_csv_writes_is_read_back(read, separator, quoting, seed=0):
     assert [(event["user"], event["item"]) for event in file.events] == [row[:2] for row in rows]
 
 
-def test_json_lines_read_as_the_same_messages_would_on_a_topic(read, seed=0):
-    rng = random.Random(seed)
+def test_json_lines_read_as_the_same_messages_would_on_a_topic(read):
+    rng = random.Random(0)
     ids = [7, "7", -1, 7.0, 1.5, True, None, "", " ", [1], {"a": 1}, 2**64, "x" * 2000]
     choices = {
         "user": ids,

@@ -12,6 +12,7 @@ import httpx
 import yaml
 
 from streams.broker import LocalBroker, free_port
+from tests.cli.conftest import without_settings
 from tests.tools import require
 from tests.workers import START_SECONDS, eventually
 
@@ -49,7 +50,7 @@ class Stack(ExitStack):
         """Runs one of divrec's services. `more` overrides options of its command."""
         service, container = SERVICES[name], Container(self.folder, name)
         variables = IMAGE_ENVIRONMENT | service["environment"]
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("DIVREC_")}
+        environment = without_settings()
         environment |= {key: self._localised(value, container) for key, value in variables.items()}
         command = [self._localised(word, container) for word in service["command"]]
         self._run(container, [sys.executable, "-m", "divrec", *command, *more], environment)
