@@ -15,7 +15,7 @@ from benchmarks.quality_data import RETAIL, load
 from divrec_core.answering import scope as scoping
 from divrec_core.blend.columns import CONTEXT, FEATURES
 from divrec_core.blend.features import describe
-from divrec_core.blend.taste import DEPTH, linked_slots
+from divrec_core.blend.taste import DEPTH, missing_links
 from divrec_core.compiled import Structure, compiled
 from divrec_core.engine import Engine
 from divrec_core.evaluation import protocols
@@ -31,7 +31,9 @@ DAY = 86_400 * SECOND
 ROWS = 48
 """A sample keeps the chosen candidate, first, and random others."""
 
-SIZES = {"ML-1M": 40_000, "ML-100K": 20_000, "MovieTweetings": 20_000, RETAIL: 50_000}
+_TIES = 4
+
+SIZES = {"ML-1M": 50_000, "ML-100K": 40_000, "MovieTweetings": 25_000, RETAIL: 80_000}
 
 
 class Samples(NamedTuple):
@@ -50,13 +52,27 @@ def _previous_times(log: Log) -> np.ndarray:
     return np.where(previous >= 0, log.time[previous], log.time)
 
 
+def _with_ties(plan: Plan, chosen: np.ndarray) -> Plan:
+    """The chosen questions, and for a return visit also other items of its first basket as the answer."""
+    asked, answers, back = [chosen], [chosen], chosen[plan.returning[chosen]]
+    for step in range(1, _TIES + 1):
+        back = back[back + step < len(plan)]
+        back = back[(plan.user[back + step] == plan.user[back]) & (plan.at[back + step] == plan.at[back])]
+        asked.append(back)
+        answers.append(back + step)
+    order = np.argsort(questions := np.concatenate(asked), kind="stable")
+    wanted = [plan.wanted[answer] for answer in np.concatenate(answers)[order]]
+    return replace(plan.take(questions[order]), wanted=wanted)
+
+
 def _stream(log: Log, size: int, ends: set[int], returns: int = 0, repeats: bool = False) -> Plan:
     plan = protocols.stream(log, warm_up=0.002, repeats=repeats)
     plan = plan.take(np.flatnonzero(~np.isin(plan.log.row[plan.before], list(ends))))
     # Return visits are rare, and unlike the rest.
     chosen = protocols.choose(len(plan), size, 1)
     back = np.flatnonzero(plan.returning)
-    plan = plan.take(np.union1d(chosen, back[protocols.choose(len(back), returns or size // 5, 2)]))
+    back = back[protocols.choose(len(back), returns or size // 5, 2)]
+    plan = _with_ties(plan, np.union1d(chosen, back))
     # Most callers ask right after an event, and cannot say when the next will come.
     early = (np.random.default_rng(3).random(len(plan)) < 0.15) & ~plan.returning
     return replace(plan, at=np.where(early, _previous_times(plan.log)[plan.before], plan.at))
@@ -96,9 +112,9 @@ def _last_events(log: Log) -> np.ndarray:
     return len(log) - 1 - np.unique(log.user[::-1], return_index=True)[1]
 
 
-def plans(name: str, share: float = 1.0) -> Iterator[Plan]:
+def plans(name: str) -> Iterator[Plan]:
     """The stream as it is, and as it would look from other sources or to other callers."""
-    log, whole, size = _first_part(name), load(name).by_time(), int(share * SIZES[name])
+    log, whole, size = _first_part(name), load(name).by_time(), SIZES[name]
     whole = whole.take(np.flatnonzero(whole.firsts()))
     ends = set(whole.row[_last_events(whole)].tolist())
     if name == RETAIL:
@@ -110,7 +126,7 @@ def plans(name: str, share: float = 1.0) -> Iterator[Plan]:
     for step in (1, 5 * SECOND):
         yield _stream(_retimed(start, start.time[0] + step * np.arange(len(start))), size // 15, ends)
     yield from _sparse(log, size, ends)
-    for _ in range(6 if name == "ML-1M" else 1):
+    for _ in range(10 if name == "ML-1M" else 1):
         log = log.take(np.delete(np.arange(len(log)), _last_events(log)))
         yield protocols.next_item(log).sample(size // 6)
     yield from (_dormant(log, 1200, seed) for seed in range(4))
@@ -145,7 +161,7 @@ def questions(plan: Plan) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
         if slot < 0 or not index.items[slot]["count"]:
             continue
         engine.answerer._begin(engine.users, log.users[plan.user[number]], plan.at[number] / SECOND, seen)
-        index.need(LINKS, linked_slots(blend.scope, blend.landmarks))
+        index.need(LINKS, missing_links(blend.scope, blend.landmarks))
         blend.newcomers.refresh()
         slots, features, context = _described(blend.scope, blend.scratch, blend.landmarks)
         if len(rows := np.flatnonzero(slots == slot)):

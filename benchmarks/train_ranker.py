@@ -14,7 +14,7 @@ from divrec_core.blend.ranker import WEIGHTS, add_gradient, layers
 from divrec_core.blend.weights import STARTING, descend
 from divrec_core.compiled import compiled
 
-BATCH, EPOCHS, RATE, DECAY = 128, 20, 4e-3, 0.05
+BATCH, EPOCHS, RATE, DECAY = 128, 30, 4e-3, 0.05
 
 SWAPPED = 0.5
 """The share of samples that get another's `STREAM_CONTEXT`. With four streams to learn from, the ranker

@@ -12,8 +12,10 @@ from typing import Any
 from divrec_core import messages as m
 from divrec_core import metrics, wire
 from divrec_core.answering.answerer import Answerer
+from divrec_core.answering.slots import share_links
 from divrec_core.events import EventBatch
 from divrec_core.settings import Model
+from divrec_core.stages.budget import share_budget
 from divrec_core.stages.items import ItemStage
 from divrec_core.stages.sequences import SequenceStage
 from divrec_core.stages.summaries import LINKS, PROFILES, TRANSITIONS
@@ -32,6 +34,10 @@ _LOG = b"L"
 _LOG_LIMIT = 1_500_000
 """Logged events that call for a checkpoint. It bounds the time to reopen after a crash."""
 
+_BYTES_AN_EVENT = 400
+"""A checkpoint may write every row in memory. So that it writes no more than this for each event, a
+large state waits for a longer log."""
+
 
 class Engine:
     """`accept` logs input, `step` learns it, and `checkpoint` trades the learned log for rows.
@@ -41,15 +47,16 @@ class Engine:
     """
 
     def __init__(self, model: Model, store: Store | None, budget: int) -> None:
-        self.store, self.torn = store, False
+        self.store, self._budget, self.torn = store, budget, False
         self.answerer = Answerer(model)
         self.index = self.answerer.index
-        self.users = self.answerer.user_stage(store, budget // 4)
-        self.items = ItemStage(model, store, budget // 4, publishes=False)
-        self.sequences = SequenceStage(store, budget // 2, publishes=False)
+        self.users = self.answerer.user_stage(store, budget // 3)
+        self.items = ItemStage(model, store, budget // 3, publishes=False)
+        self.sequences = SequenceStage(store, budget // 3, publishes=False)
         self.stages = {"users": self.users, "items": self.items, "sequences": self.sequences}
         self.index.sources = {kind: partial(self.sequences.rows_of, kind) for kind in (LINKS, TRANSITIONS)}
         self.index.sources[PROFILES] = self.items.profiles
+        share_links(self.index.slots, self.sequences.link_rows)
         self.index.absorb(self.items.all_summaries())
 
         logged = list(store.scan(_LOG)) if store else []
@@ -97,7 +104,8 @@ class Engine:
         if self.store:
             self._learned += keys
             self._learned_events += len(entry)
-            if self._learned_events > _LOG_LIMIT or any(
+            resident = share_budget(self.stages.values(), self._budget)
+            if self._learned_events > max(_LOG_LIMIT, resident // _BYTES_AN_EVENT) or any(
                 stage.wants_checkpoint for stage in self.stages.values()
             ):
                 self.checkpoint()

@@ -8,6 +8,7 @@ import numpy as np
 
 from divrec_core import messages as m
 from divrec_core.answering.answerer import METHODS
+from divrec_core.answering.index import Index
 from divrec_core.engine import Engine
 from divrec_core.intake import Intake
 from divrec_core.settings import Model
@@ -32,13 +33,15 @@ def warm_up(answering: bool = True) -> None:
     with TemporaryDirectory() as folder, closing(Store(folder)) as store:
         votes, runs = UserStage().apply(batch.take(slice(200)))
         stages: list[Any] = [ItemStage(Model(), store, 1), SequenceStage(store, 1)]
+        published = []
         for stage, delta in zip(stages, (votes, runs), strict=True):
             stage.apply(delta)
             store.write(stage.changes())
             stage.saved()
-            stage.summaries()
+            published += stage.summaries()
     if not answering:
         return
+    Index(Model()).absorb(published)
     engine = Engine(Model(), None, DEFAULT_BUDGET)
     engine.accept([m.CatalogEntry(item, categories=["any"]) for item in ("1", "new")])
     for part in slice(_EVENTS // 2), slice(_EVENTS // 2, None):

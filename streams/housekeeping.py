@@ -10,18 +10,20 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
 from divrec_core import metrics
+from divrec_core.stages.budget import share_budget
 from streams.connection import started
 from streams.outbox import allowance
 from streams.progress import HEARTBEAT_SECONDS, Report
 from streams.roles.base import Role
 from streams.stateful import StatefulShard
+from streams.topics import STATEFUL_STAGES
 from streams.waiting import happens
 
 log = logging.getLogger(__name__)
 
 _REPORT_GAP_SECONDS, _STEADY_GAP_SECONDS = 0.03, 0.15
 _TRICKLE_EVENTS = 100
-_MEMORY_SHARES = {"users": 0.3, "items": 0.25, "sequences": 0.45}
+_MEMORY_SHARES = {"answer": 0.3, "learn": 0.7}
 
 
 async def report(role: Role, producer: AIOKafkaProducer) -> None:
@@ -44,7 +46,7 @@ async def report(role: Role, producer: AIOKafkaProducer) -> None:
 
 
 async def measure(role: Role) -> None:
-    """Keeps the gauges current, and shares each stage's memory among the partitions that it has now."""
+    """Keeps the gauges current, and shares the process's memory among the partitions that it has now."""
     settings = role.runtime.settings
     async with started(settings.connection.offset_reader()) as consumer:
         while True:
@@ -53,18 +55,18 @@ async def measure(role: Role) -> None:
             for name in role.stages:
                 shards = [shard for shard in role.shards.open() if shard.name == name]
                 metrics.PARTITIONS.labels(name).set(len(shards))
-                if name in _MEMORY_SHARES:
+                if name in STATEFUL_STAGES:
                     metrics.STATE_BYTES.labels(name, "memory").set(
                         sum(s.stage.resident_bytes for s in shards)
                     )
                     metrics.STATE_BYTES.labels(name, "disk").set(
                         sum(s.changelog.store.disk_bytes for s in shards)
                     )
-                    for shard in shards:
-                        shard.stage.budget = int(
-                            (settings.memory_mb << 20) * _MEMORY_SHARES[name] / len(shards)
-                        )
-                        stored.update(shard.counts())
+            if stateful := [shard for shard in role.shards.open() if isinstance(shard, StatefulShard)]:
+                budget = int((settings.memory_mb << 20) * _MEMORY_SHARES[role.name])
+                share_budget([shard.stage for shard in stateful], budget)
+            for shard in stateful:
+                stored.update(shard.counts())
             for kind in ("users", "items", "ratings") if role.index else ():
                 metrics.STORED.labels(kind).set(stored[kind])
             with contextlib.suppress(errors.KafkaError):

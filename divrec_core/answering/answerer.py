@@ -171,10 +171,10 @@ class Answerer:
         return m.Prediction(predictor.predict(request, slot))
 
     def _history(self, request: m.History, users: UserStage) -> m.Events:
-        index, choices = self.index, []
-        for key, rating, time in users.entries(user_key(str(request.user))).tolist():
-            item = str(users.texts.get(key))
-            title = index.facts.get(index.slot_of.get(item, -1), _NO_FACTS).title
+        facts, slot_of, choices = self.index.facts, self.index.slot_of, []
+        keys, ratings, times = users.entries(user_key(str(request.user))).T.tolist()
+        for item, rating, time in zip(map(str, users.texts.many(keys)), ratings, times, strict=True):
+            title = facts.get(slot_of.get(item, -1), _NO_FACTS).title
             choices.append(m.Choice(item, to_rating(rating), to_seconds(time), title))
         return m.Events(choices)
 

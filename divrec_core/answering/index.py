@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from divrec_core.answering import slots as arrays
+from divrec_core.answering.labels import labels_of
 from divrec_core.answering.leaders import new_leaders, note_trends
 from divrec_core.answering.scale import Scale, scale_of
 from divrec_core.answering.scope import past
@@ -20,7 +21,11 @@ from divrec_core.signatures import cosines
 from divrec_core.stages.summaries import FACTS, LINKS, PROFILES, STATS, TRANSITIONS, Summaries, from_records
 from divrec_core.storage.rows import find
 
-_CURRENT = {LINKS: 1, TRANSITIONS: 2, PROFILES: 4}
+_CURRENT = {
+    LINKS: arrays.LINKS_CURRENT,
+    TRANSITIONS: arrays.TRANSITIONS_CURRENT,
+    PROFILES: arrays.PROFILE_CURRENT,
+}
 _ABSORB = {
     LINKS: arrays.absorb_links,
     TRANSITIONS: arrays.absorb_transitions,
@@ -82,7 +87,7 @@ class Index:
         self.items, self.signatures = arrays.arrays(self.slots)
         self.scale = Scale()
         self.facts: dict[int, Facts] = {}
-        """By slot."""
+        """By slot, in the order of their last change."""
         self.slot_of: dict[str, int] = {}
         self.sources: dict[bytes, Callable[[np.ndarray], Summaries]] = {}
         """Where large summaries come from when they are needed, if nobody sends them."""
@@ -114,12 +119,12 @@ class Index:
     def _absorb_facts(self, key: int, given: dict[str, Any]) -> None:
         facts = msgspec.convert(given, Facts)
         categories = set(facts.categories or ())
-        labels = np.array(sorted(map(label_key, categories)), np.int64)
+        keys = np.array(sorted(map(label_key, categories)), np.int64)
         value = nan if facts.value is None else facts.value
-        slot = arrays.absorb_facts(
-            self.slots, key, len(given) > 1, facts.available is not False, value, labels
-        )
-        earlier = self.facts.get(slot)
+        slot = arrays.absorb_facts(self.slots, key, len(given) > 1, facts.available is not False, value, keys)
+        earlier = self.facts.pop(slot, None)
+        if len(given) > 1:
+            arrays.absorb_labels(self.slots, slot, labels_of(facts.categories or (), facts.title or ""))
         for category in categories.symmetric_difference(earlier.categories or () if earlier else ()):
             self._members[category] ^= {slot}
             self.categories_version += 1
@@ -153,7 +158,7 @@ class Index:
 
     def need(self, kind: bytes, wanted: np.ndarray) -> None:
         """Call before reading the `LINKS`, `TRANSITIONS` or `PROFILES` of these distinct slots."""
-        if self.sources:
+        if self.sources and len(wanted):
             self._fetch(kind, _outdated(self.slots, wanted, _CURRENT[kind]))
 
     def need_past(self, kind: bytes, scope: Structure, depth: int) -> None:

@@ -4,11 +4,11 @@ import numpy as np
 from numba import types
 
 from divrec_core.answering.leaders import LEADERS
-from divrec_core.answering.slots import SLOTS
-from divrec_core.compiled import Structure, compiled, new, structure
+from divrec_core.answering.slots import SLOTS, prefetch_item
+from divrec_core.compiled import Structure, compiled, new, prefetch, structure
 from divrec_core.events import UNIT, UNRATED
 from divrec_core.stages import history
-from divrec_core.storage.rows import ROW, cell_of, index_of, peek, with_room
+from divrec_core.storage.rows import ROW, cell_of, home, index_of, peek, with_room
 from divrec_core.times import END
 
 PAST = np.dtype([("slot", "i4"), ("rating", "f4"), ("weight", "f4"), ("time", "i8")], align=True)
@@ -135,6 +135,14 @@ def past(scope: Structure, most: int) -> np.ndarray:
         count += 1
     taken, order, marks = count, row.order, row.records
     index, slot_index, slot_keys = index_of(row), index_of(by_key), by_key.records
+    items, signatures = scope.slots.items, scope.slots.signatures
+    latest = order[max(scope.end - len(choices), 0) : scope.end]
+    for mark in latest:
+        prefetch(slot_index, 4 * home(marks[mark, history.ITEM], len(slot_index) - 1))
+    for mark in latest:
+        likely = max(slot_index[home(marks[mark, history.ITEM], len(slot_index) - 1)], 0)
+        prefetch(slot_keys, 16 * likely)
+        prefetch_item(items, signatures, likely)
     for place in range(scope.end - 1, -1, -1):
         if count == len(choices):
             break

@@ -4,11 +4,24 @@ import numpy as np
 from numba import from_dtype, types
 from numba.typed import List
 
-from divrec_core.compiled import Structure, compiled, inlined, new, structure
+from divrec_core.answering.labels import BUCKETS, CATEGORIES, WORDS
+from divrec_core.compiled import Structure, compiled, inlined, new, prefetch, structure
 from divrec_core.events import UNIT
 from divrec_core.signals import CHANNELS, HALF_LIVES
 from divrec_core.stages import links, vectors
-from divrec_core.storage.rows import ROW, ROWS, append, cell_of, claim, find, index_of, new_rows, with_room
+from divrec_core.storage.rows import (
+    ROW,
+    ROWS,
+    append,
+    cell_of,
+    claim,
+    find,
+    home,
+    index_of,
+    new_rows,
+    peek,
+    with_room,
+)
 
 ITEM = np.dtype(
     [
@@ -26,17 +39,19 @@ ITEM = np.dtype(
         ("newest", "i8"),
         ("sum", "i8"),
         ("value", "f8"),  # From the catalog, or NaN.
+        ("labels", "u2", (CATEGORIES + WORDS,)),
         ("named", "?"),
         ("in_catalog", "?"),
         ("available", "?"),
         ("listable", "?"),  # Named, available, and chosen or in the catalog.
-        ("current", "u1"),  # Bits 0 to 2: whether its links, transitions and profile are up to date.
+        ("current", "u1"),  # Which of its large summaries are up to date.
         ("leading", "u1"),  # Bit k: it is among the leaders of half-life k.
     ],
     align=True,
 )
 
 NO_TREND = -1e30
+LINKS_CURRENT, TRANSITIONS_CURRENT, PROFILE_CURRENT = 1, 2, 4
 
 SLOTS = structure(
     count=types.int64,
@@ -49,9 +64,13 @@ SLOTS = structure(
     histograms=types.ListType(types.int32[:, ::1]),  # Rows of rating in hundredths, users.
     profiles=types.ListType(types.int8[::1]),
     categories=types.ListType(types.int64[::1]),
+    bearers=types.int32[::1],  # By bucket, the items with that label.
+    labelled=types.int64,  # The items with any.
     newest=types.int64,
     liked_from=types.int64,  # In hundredths.
     events=types.int64,  # The sum of the items' counts.
+    link_rows=ROWS,  # Those of a sequence stage in this process, if `shares_links`.
+    shares_links=types.boolean,
     rows=ROWS,
     by_key=ROW,  # The position of an item's record is its slot.
     ratings=ROW,  # The histogram of all ratings.
@@ -61,7 +80,8 @@ SLOTS = structure(
 @compiled
 def new_slots(cosines: np.ndarray) -> Structure:
     slots = new(SLOTS)
-    slots.count = slots.newest = slots.liked_from = slots.events = 0
+    slots.count = slots.newest = slots.liked_from = slots.events = slots.labelled = 0
+    slots.bearers = np.zeros(BUCKETS, np.int32)
     slots.items, slots.cosines = np.zeros(0, ITEM), cosines
     slots.signatures = np.zeros((0, len(cosines) // 64), np.int64)
     # Position `count` of each list holds an empty array, which new slots share.
@@ -73,7 +93,8 @@ def new_slots(cosines: np.ndarray) -> Structure:
     )
     slots.profiles = List([np.empty(0, np.int8)])
     slots.categories = List([np.empty(0, np.int64)])
-    slots.rows = new_rows(2)
+    slots.rows = slots.link_rows = new_rows(2)
+    slots.shares_links = False
     slots.by_key, slots.ratings = claim(slots.rows, 0), claim(slots.rows, 1)
     return slots
 
@@ -107,6 +128,10 @@ def claim_slot(slots: Structure, key: int) -> int:
 @compiled
 def _claim_slots(slots: Structure, keys: np.ndarray, found: np.ndarray) -> None:
     index, known = index_of(slots.by_key), slots.by_key.records
+    for key in keys:
+        prefetch(index, 4 * home(key, len(index) - 1))
+    for key in keys:
+        prefetch(known, 16 * max(index[home(key, len(index) - 1)], 0))
     for at, key in enumerate(keys):
         found[at] = index[cell_of(index, known, key)]
     for at, key in enumerate(keys):
@@ -117,6 +142,15 @@ def _claim_slots(slots: Structure, keys: np.ndarray, found: np.ndarray) -> None:
 @compiled
 def arrays(slots: Structure) -> tuple[np.ndarray, np.ndarray]:
     return slots.items[: slots.count], slots.signatures[: slots.count]
+
+
+@inlined
+def prefetch_item(items: np.ndarray, signatures: np.ndarray, slot: int) -> None:
+    """In a large catalog, few items are in the processor's cache."""
+    for offset in range(0, items.itemsize + 63, 64):
+        prefetch(items, slot * items.itemsize + min(offset, items.itemsize - 1))
+    prefetch(signatures, slot * signatures.strides[0])
+    prefetch(signatures, (slot + 1) * signatures.strides[0] - 1)
 
 
 @inlined
@@ -158,6 +192,16 @@ def absorb_facts(
 
 
 @compiled
+def absorb_labels(slots: Structure, slot: int, labels: np.ndarray) -> None:
+    own, bearers = slots.items[slot].labels, slots.bearers
+    slots.labelled += np.int64(labels.any()) - np.int64(own.any())
+    for place, label in enumerate(labels):
+        bearers[own[place]] -= 1
+        bearers[label] += 1
+        own[place] = label
+
+
+@compiled
 def absorb_stats(slots: Structure, keys: np.ndarray, starts: np.ndarray, words: np.ndarray) -> np.ndarray:
     """Returns the slots."""
     floats, changed = words.view(np.float64), np.empty(len(keys), np.int64)
@@ -187,25 +231,50 @@ def absorb_stats(slots: Structure, keys: np.ndarray, starts: np.ndarray, words: 
 
 
 @compiled
+def _absorb_link_row(slots: Structure, key: int, records: np.ndarray) -> None:
+    channels, top = records.view(np.uint32), 0
+    neighbours, weights = np.empty(len(records), np.int32), np.empty((len(records), CHANNELS), np.uint16)
+    _claim_slots(slots, records[:, 0].copy(), neighbours)
+    for link in range(len(records)):
+        for channel in range(CHANNELS):
+            top |= channels[link, 2 + channel]
+    shift = 0
+    while top >> shift > 0xFFFF:
+        shift += 1
+    for link in range(len(records)):
+        for channel in range(CHANNELS):
+            weights[link, channel] = channels[link, 2 + channel] >> shift
+    slot = claim_slot(slots, key)
+    slots.link_slots[slot], slots.link_weights[slot] = neighbours, weights
+    slots.items[slot].link_scale = 1 << shift
+    slots.items[slot].current |= LINKS_CURRENT
+
+
+@compiled
 def absorb_links(slots: Structure, keys: np.ndarray, starts: np.ndarray, words: np.ndarray) -> None:
     for number, key in enumerate(keys):
-        records = words[starts[number] : starts[number + 1]].reshape(-1, links.WIDTH)
-        channels, top = records.view(np.uint32), 0
-        neighbours, weights = np.empty(len(records), np.int32), np.empty((len(records), CHANNELS), np.uint16)
-        _claim_slots(slots, records[:, 0].copy(), neighbours)
-        for link in range(len(records)):
-            for channel in range(CHANNELS):
-                top |= channels[link, 2 + channel]
-        shift = 0
-        while top >> shift > 0xFFFF:
-            shift += 1
-        for link in range(len(records)):
-            for channel in range(CHANNELS):
-                weights[link, channel] = channels[link, 2 + channel] >> shift
-        slot = claim_slot(slots, key)
-        slots.link_slots[slot], slots.link_weights[slot] = neighbours, weights
-        slots.items[slot].link_scale = 1 << shift
-        slots.items[slot].current |= 1
+        _absorb_link_row(slots, key, words[starts[number] : starts[number + 1]].reshape(-1, links.WIDTH))
+
+
+@compiled
+def share_links(slots: Structure, rows: Structure) -> None:
+    slots.link_rows, slots.shares_links = rows, True
+
+
+@compiled
+def refresh_links(slots: Structure, choices: np.ndarray) -> np.ndarray:
+    """Takes the outdated links of some choices from `link_rows`. Returns the slots that it lacks."""
+    items, missing, count = slots.items, np.empty(len(choices), np.int32), 0
+    for age in range(len(choices) if slots.shares_links else 0):
+        slot = choices[age].slot
+        if not items[slot].current & LINKS_CURRENT:
+            row = peek(slots.link_rows, items[slot].key)
+            if len(row.head):
+                _absorb_link_row(slots, row.key, row.records[: row.size])
+            else:
+                missing[count] = slot
+                count += 1
+    return missing[:count]
 
 
 @compiled
@@ -225,7 +294,7 @@ def absorb_transitions(slots: Structure, keys: np.ndarray, starts: np.ndarray, w
             )
         slot = claim_slot(slots, key)
         slots.transitions[slot] = transitions
-        slots.items[slot].current |= 2
+        slots.items[slot].current |= TRANSITIONS_CURRENT
 
 
 @compiled
@@ -236,4 +305,4 @@ def absorb_profiles(slots: Structure, keys: np.ndarray, starts: np.ndarray, word
         for value in profile:
             squares += value * value
         slots.items[slot].profile_scale = squares**-0.5 if squares else 0
-        slots.items[slot].current |= 4
+        slots.items[slot].current |= PROFILE_CURRENT

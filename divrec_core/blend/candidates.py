@@ -7,12 +7,14 @@ categories and, where a request allows repeats, the user's own.
 import numpy as np
 from numba import types
 
+from divrec_core.answering.labels import BUCKETS
 from divrec_core.answering.leaders import KEPT, leading
 from divrec_core.answering.scope import HIDE_SEEN, keep_allowed
-from divrec_core.answering.selection import best, trending
+from divrec_core.answering.selection import trending
 from divrec_core.blend.newcomers import CROWD, newcomers_for
+from divrec_core.blend.strongest import strongest
 from divrec_core.blend.taste import Taste
-from divrec_core.compiled import Structure, compiled, new, prefetch, structure
+from divrec_core.compiled import Structure, compiled, inlined, new, prefetch, structure
 from divrec_core.signals import LINKS, TRENDING
 from divrec_core.storage.rows import with_room
 from divrec_core.times import SECOND
@@ -26,20 +28,19 @@ BREAK = 1800 * SECOND
 SMOOTHING = 5
 """Added to an item's count of users, so that a rare item's few links are not taken for certainties."""
 
+FOLLOWED = 12
+"""The links of at least this many choices are followed to find candidates."""
+
 _DAY = 86_400 * SECOND
 _TRENDS = (1, 2, 3)
-_LEVELS, _LEVEL_BITS = 256, 19
-"""Strengths are sorted roughly, by the leading bits of their floats: 16 levels to a doubling."""
 
 # `strengths` and `places` are by slot, and all zeros between requests. A place is a candidate's position
-# plus one. `unchosen` is kept by `Newcomers`, along with `catalog`, the version of the categories.
-# `buckets` is a cache of `category_matches`.
+# plus one. `label_rows` is the same for `describe_content`. `unchosen` is kept by `Newcomers`.
 _SCRATCH = structure(
     strengths=types.float32[::1],
     places=types.int32[::1],
     unchosen=types.int64[:, ::1],
-    buckets=types.int64[::1],
-    catalog=types.int64,
+    label_rows=types.uint16[::1],
 )
 
 
@@ -47,8 +48,7 @@ _SCRATCH = structure(
 def new_scratch() -> Structure:
     scratch = new(_SCRATCH)
     scratch.strengths, scratch.places = np.zeros(0, np.float32), np.zeros(0, np.int32)
-    scratch.unchosen = np.empty((2, 0), np.int64)
-    scratch.buckets, scratch.catalog = np.zeros(0, np.int64), 0
+    scratch.unchosen, scratch.label_rows = np.empty((2, 0), np.int64), np.zeros(BUCKETS, np.uint16)
     return scratch
 
 
@@ -64,13 +64,26 @@ def dormancy(scope: Structure, choices: np.ndarray) -> float:
     return min(max((scope.at - choices[0].time - 7 * _DAY) / (23 * _DAY), 0.0), 1.0)
 
 
-@compiled
-def prefetch_links(slots: Structure, slot: int) -> None:
-    neighbours, weights = slots.link_slots[slot], slots.link_weights[slot]
+@inlined
+def prefetch_links(neighbours: np.ndarray, weights: np.ndarray) -> None:
     for offset in range(0, neighbours.nbytes, 64):
         prefetch(neighbours, offset)
         prefetch(weights, 2 * offset)
         prefetch(weights, 2 * offset + 64)
+
+
+@inlined
+def _mix_channels(weights: np.ndarray, factors: tuple[np.float32, ...], parts: np.ndarray) -> None:
+    """Each link's wide, near and together channels times the factors, and never 0. It vectorises."""
+    wide, near, together = factors
+    pairs = weights.view(np.int32).reshape(-1)
+    for link in range(len(weights)):
+        first, second = pairs[2 * link], pairs[2 * link + 1]
+        parts[link] = (
+            wide * np.float32(np.int32(first & 0xFFFF))
+            + near * np.float32(np.int32(first >> 16 & 0xFFFF))
+            + (together * np.float32(np.int32(second & 0xFFFF)) + np.float32(1e-20))
+        )
 
 
 @compiled(fastmath=True)
@@ -78,72 +91,35 @@ def _follow_links(
     slots: Structure, totals: np.ndarray, choices: np.ndarray, taste: Taste, in_visit: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every linked slot, and roughly the chance that it comes next."""
-    depth = min(taste.linked, max(taste.together, 12) if in_visit else 24)
+    depth = min(taste.linked, max(taste.together, FOLLOWED) if in_visit else 24)
     reached, count = np.empty(depth * LINKS + 1, np.int32), np.uint64(0)
-    slow, fast = 1.0, 3.0 * in_visit
+    items, link_slots, link_weights, support = (
+        slots.items,
+        slots.link_slots,
+        slots.link_weights,
+        taste.support,
+    )
+    parts, slow, fast = np.empty(LINKS, np.float32), 1.0, 3.0 * in_visit
     for age in range(depth):
         slot = choices[age].slot
-        share = taste.support[age] * slots.items[slot].link_scale / (slots.items[slot].count + SMOOTHING)
-        wide, near = np.float32(share * slow), np.float32(share * fast)
-        together = np.float32(share * slow * 2 * (in_visit and age < taste.together))
-        neighbours, weights = slots.link_slots[slot], slots.link_weights[slot].reshape(-1)
         if age + 1 < depth:
-            prefetch_links(slots, choices[age + 1].slot)
-        for link in range(len(neighbours) if wide > 0 else 0):
-            other, at = np.uint32(neighbours[link]), np.uint64(4 * link)
+            prefetch_links(link_slots[choices[age + 1].slot], link_weights[choices[age + 1].slot])
+        share = support[age] * items[slot].link_scale / (items[slot].count + SMOOTHING)
+        together = share * slow * 2 * (in_visit and age < taste.together)
+        factors = np.float32(share * slow), np.float32(share * fast), np.float32(together)
+        _mix_channels(link_weights[slot], factors, parts)
+        neighbours = link_slots[slot]
+        for link in range(len(neighbours) if share > 0 else 0):
+            other = np.uint32(neighbours[link])
             before = totals[other]
-            part = wide * np.float32(weights[at]) + near * np.float32(weights[at + np.uint64(1)])
-            totals[other] = (
-                before + part + together * np.float32(weights[at + np.uint64(2)]) + np.float32(1e-20)
-            )
-            reached[count] = other
-            count += np.uint64(before == 0)
+            totals[other], reached[count] = before + parts[link], other
+            count += np.uint64(np.float32(before).view(np.int32) == 0)
         slow, fast = slow * (0.93 if in_visit else 0.98), fast * 0.7
     strengths = np.empty(count, np.float32)
     for position in range(len(strengths)):
         other = np.uint32(reached[position])
         strengths[position], totals[other] = totals[other], 0
     return reached[:count], strengths
-
-
-@compiled
-def _by_level(linked: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A counting sort: slots and strengths from the strongest level down, and where each level ends."""
-    bits, top = strengths.view(np.int32), 0
-    for position in range(len(bits)):
-        top = max(top, bits[position])
-    levels, ends = np.empty(len(bits), np.uint8), np.zeros(_LEVELS + 1, np.uint32)
-    for position in range(len(bits)):
-        levels[position] = min((top - bits[position]) >> _LEVEL_BITS, _LEVELS - 1)
-    for position in range(len(bits)):
-        ends[levels[position] + 1] += 1
-    for level in range(_LEVELS):
-        ends[level + 1] += ends[level]
-    slots, values = np.empty_like(linked), np.empty_like(strengths)
-    for position in range(len(bits)):
-        place = ends[levels[position]]
-        slots[place], values[place], ends[levels[position]] = linked[position], strengths[position], place + 1
-    return slots, values, ends[:_LEVELS]
-
-
-@compiled
-def _strongest(scope: Structure, linked: np.ndarray, strengths: np.ndarray, found: np.ndarray) -> int:
-    """Fills `found` with the strongest slots that are allowed, and returns their number."""
-    linked, strengths, ends = _by_level(linked, strengths)
-    count = start = level = 0
-    while count < len(found) and start < len(linked):
-        while level < _LEVELS and ends[level] - start <= len(found) - count:
-            level += 1
-        end = np.int64(ends[level - 1]) if level else 0
-        if end > start:  # Whole levels that are sure to fit.
-            count = keep_allowed(scope, linked[start:end], found, count)
-        else:
-            end = np.int64(ends[level])
-            for position in best(scope, linked[start:end], strengths[start:end], len(found) - count):
-                found[count] = linked[start + position]
-                count += 1
-        start = end  # type: ignore[assignment]
-    return count
 
 
 @compiled
@@ -176,7 +152,7 @@ def find_candidates(
         for position, slot in enumerate(linked):
             strengths[position] *= np.float32(slots.items[slot].count + SMOOTHING) ** np.float32(-novelty)
     by_links = wanted * 5 // 6 if in_visit or dormancy(scope, choices) > 0.5 else wanted // 2
-    count = _strongest(scope, linked, strengths, found[:by_links])
+    count = strongest(scope, linked, strengths, found[:by_links])
     for position in range(count):
         places[found[position]] = position + 1
     for turn, scale in enumerate(_TRENDS):

@@ -13,10 +13,13 @@ from divrec_core.compiled import compiled
 (
     POPULARITY, TREND_0, TREND_1, TREND_2, TREND_3, RARITY, LIKED_SHARE, RATING, IDLE, AGE,
     POPULARITY_STEP, RATING_STEP, MOMENTUM_STEP, UNRELEASED,
-    LIKE_LAST, LIKE_RECENT, LIKE_NEAREST, LIKE_LIKED, LIKE_OTHERS, RECENT_CATEGORIES, LIKED_CATEGORIES,
+    LIKE_LAST, LIKE_RECENT, LIKE_NEAREST, LIKE_LIKED, LIKE_OTHERS,
     SEEN, SEEN_LONG_AGO, SEEN_THIS_VISIT,
-    FEATURES,
-) = range(LANES, LANES + 25)  # fmt: skip
+    CATEGORY_MATCHES,
+) = range(LANES, LANES + 23)  # fmt: skip
+
+TITLE_MATCHES, FEATURES = CATEGORY_MATCHES + 4, CATEGORY_MATCHES + 8
+"""There are four matches of each kind, the first of them to the liked choices."""
 
 STANDING_CONTEXT, LINK_CONTEXT, DORMANT, CONTEXT = 18, 26, 32, 33
 """The context describes the user, then the best of the candidates, then the strongest links."""

@@ -13,7 +13,7 @@ from numba import types
 from numba.core.cgutils import create_struct_proxy
 from numba.extending import intrinsic
 
-from divrec_core.blend.candidates import SMOOTHING, prefetch_links
+from divrec_core.blend.candidates import FOLLOWED, SMOOTHING, prefetch_links
 from divrec_core.blend.taste import Taste
 from divrec_core.compiled import Structure, compiled
 from divrec_core.signals import CHANNELS, LINKS, WIDE
@@ -77,6 +77,7 @@ def add_evidence(
     reasons, loudest = np.full(len(sums), -1, np.int32), np.zeros(len(sums), np.int64)
     factors, weighting = np.empty(LANES, np.float32), np.empty(DISLIKED + 1, np.float32)
     hits, items = np.empty(LINKS + 1, np.uint32), slots.items
+    link_slots, link_weights = slots.link_slots, slots.link_weights
     fast = slow = flat = 1.0
     for age in range(taste.linked):
         slot, support = choices[age].slot, taste.support[age]
@@ -92,9 +93,9 @@ def add_evidence(
         for lane in range(LANES):
             power = 1.0 if lane < SQUARES else unit if lane < COSINES else unit * users
             factors[lane] = weighting[WEIGHTINGS[lane]] * unit * power
-        neighbours, weights, count = slots.link_slots[slot], slots.link_weights[slot], np.uint64(0)
-        if age + 1 < taste.linked:
-            prefetch_links(slots, choices[age + 1].slot)
+        neighbours, weights, count = link_slots[slot], link_weights[slot], np.uint64(0)
+        if age + 1 < taste.linked and age + 1 >= FOLLOWED:
+            prefetch_links(link_slots[choices[age + 1].slot], link_weights[choices[age + 1].slot])
         for link in range(len(neighbours)):  # Without a branch, since hits and misses are a coin toss.
             hits[count] = link
             count += np.uint64(places[np.uint32(neighbours[link])] > 0)

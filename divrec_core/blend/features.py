@@ -15,17 +15,16 @@ from divrec_core.blend.columns import (
     LIKE_NEAREST,
     LIKE_OTHERS,
     LIKE_RECENT,
-    LIKED_CATEGORIES,
     LINK_CONTEXT,
     RECENT,
-    RECENT_CATEGORIES,
     SEEN,
     SEEN_LONG_AGO,
     SEEN_THIS_VISIT,
     rough_log2,
 )  # fmt: skip
+from divrec_core.blend.content import describe_content
 from divrec_core.blend.evidence import DISLIKE_LANE, LANES, SUPPORT_LANE, add_evidence
-from divrec_core.blend.likeness import category_matches, cosines_to, majority, signature_columns
+from divrec_core.blend.likeness import cosines_to, majority, signature_columns
 from divrec_core.blend.standing import describe_standing
 from divrec_core.blend.taste import DEVIATION, MEAN, Taste, taste_of
 from divrec_core.compiled import Structure, compiled
@@ -74,12 +73,7 @@ def _scale_lanes(features: np.ndarray, context: np.ndarray) -> np.ndarray:
 
 @compiled(fastmath=True)
 def _describe_likeness(
-    slots: Structure,
-    scratch: Structure,
-    choices: np.ndarray,
-    taste: Taste,
-    candidates: np.ndarray,
-    features: np.ndarray,
+    slots: Structure, choices: np.ndarray, taste: Taste, candidates: np.ndarray, features: np.ndarray
 ) -> None:
     signatures, table, count = slots.signatures, slots.cosines, len(candidates)
     columns, work = signature_columns(signatures, candidates), np.empty(count, np.int64)
@@ -88,15 +82,12 @@ def _describe_likeness(
         np.zeros(count, np.float32),
         np.zeros(count, np.float32),
     )
-    chosen, weights, weight = np.empty(len(choices), np.int32), np.empty((2, len(choices)), np.float32), 1.0
-    liked, others = taste.liked, np.empty(len(choices), np.bool_)
-    for age, support in enumerate(taste.support):
-        chosen[age], others[age] = choices[age].slot, not liked[age] and taste.dislike[age] < 0.5
-        weights[0, age], weights[1, age] = weight * support, liked[age] * support
-        weight *= 0.7
+    liked, dislike, others = taste.liked, taste.dislike, np.empty(len(choices), np.bool_)
+    for age in range(len(choices)):
+        others[age] = not liked[age] and dislike[age] < 0.5
     for age in range(min(len(choices), RECENT)):
         cosines_to(columns, signatures[choices[age].slot], table, work, cosines)
-        fading, welcome = np.float32(0.7**age), np.float32(3) - np.float32(3) * taste.dislike[age]
+        fading, welcome = np.float32(0.7**age), np.float32(3) - np.float32(3) * dislike[age]
         for row in range(count):
             recent[row] += fading * welcome * cosines[row]
             nearest[row] = max(nearest[row], welcome * cosines[row])
@@ -108,13 +99,8 @@ def _describe_likeness(
             cosines_to(columns, majority(signatures, choices, counted), table, work, cosines)
             for row in range(count):
                 features[row, column] = 3 * cosines[row] - 1
-    matches = category_matches(slots, scratch, chosen, weights, candidates)
     for row in range(count):
         features[row, LIKE_RECENT], features[row, LIKE_NEAREST] = unit * recent[row] - 1, nearest[row] - 1
-        features[row, RECENT_CATEGORIES], features[row, LIKED_CATEGORIES] = (
-            2 * matches[0, row],
-            2 * matches[1, row],
-        )
 
 
 @compiled
@@ -167,7 +153,7 @@ def describe(
 ) -> Described:
     """The candidates for a list of n, given `past(scope, DEPTH)` and the `landmarks` of the rating scale.
 
-    The links of `linked_slots` must be up to date.
+    There must be no `missing_links`.
     """
     taste = taste_of(choices, scale)
     candidates = find_candidates(scope, scratch, choices, taste, n, novelty)
@@ -178,7 +164,8 @@ def describe(
         places[slot] = 0
     describe_standing(scope, choices, candidates, scale, features, context)
     disliked = _scale_lanes(features, context)
-    _describe_likeness(scope.slots, scratch, choices, taste, candidates, features)
+    _describe_likeness(scope.slots, choices, taste, candidates, features)
+    describe_content(scope.slots, scratch.label_rows, choices, taste, candidates, features)
     if scope.seen != HIDE_SEEN:
         _describe_repeats(scope, candidates, features)
     _describe_user(scope, choices, taste, scale, context)

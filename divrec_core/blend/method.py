@@ -3,15 +3,16 @@
 import numpy as np
 
 from divrec_core import messages as m
-from divrec_core.answering.index import _CURRENT, Index
+from divrec_core.answering.index import Index
 from divrec_core.answering.scope import past
+from divrec_core.answering.slots import refresh_links
 from divrec_core.blend.candidates import new_scratch
-from divrec_core.blend.columns import LIKED_CATEGORIES
+from divrec_core.blend.columns import CATEGORY_MATCHES
 from divrec_core.blend.diversify import diversify
 from divrec_core.blend.features import describe
 from divrec_core.blend.newcomers import Newcomers, lift_newcomers
 from divrec_core.blend.ranker import score, softmax
-from divrec_core.blend.taste import DEPTH, landmarks, linked_slots, taste_of
+from divrec_core.blend.taste import DEPTH, landmarks, missing_links, taste_of
 from divrec_core.blend.tuner import Tuner
 from divrec_core.blend.weights import Weights
 from divrec_core.compiled import Structure, compiled
@@ -20,7 +21,7 @@ from divrec_core.stages.deltas import Votes
 from divrec_core.stages.summaries import LINKS
 from divrec_core.stages.users import UserStage
 
-DIVERSITY = 0.25
+DIVERSITY = 0.3
 """The default."""
 
 _DISLIKE = 3.0
@@ -29,7 +30,7 @@ _DISLIKE = 3.0
 _NOVELTY = 1.5
 """At `novelty` 1, an item's chance is divided by its count of users to this power."""
 
-_OUTDATED, _LINKS_CURRENT = -1, _CURRENT[LINKS]
+_OUTDATED = -1
 
 
 @compiled
@@ -41,17 +42,15 @@ def _recommend(
     n: int,
     diversity: float,
     novelty: float,
-    check: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """The fields of `Picks`. With `check`, the last is `_OUTDATED` if the index must first fetch links."""
+    """The fields of `Picks`. The last is `_OUTDATED` if the index must first fetch links."""
     choices, items, personalised = past(scope, DEPTH), scope.slots.items, 0
-    for choice in choices[: taste_of(choices, scale).linked if check else 0]:
-        if not items[choice.slot].current & _LINKS_CURRENT:
-            return np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32), _OUTDATED
+    if len(refresh_links(scope.slots, choices[: taste_of(choices, scale).linked])):
+        return np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32), _OUTDATED
     candidates, features, context, because, disliked = describe(scope, scratch, choices, scale, n, novelty)
     if not len(candidates):
         return candidates, np.empty(0), because, 0
-    relevance, matches = score(weights, features, context), features[:, LIKED_CATEGORIES]
+    relevance, matches = score(weights, features, context), features[:, CATEGORY_MATCHES]
     lift_newcomers(items, candidates, matches, relevance)
     for row, slot in enumerate(candidates):
         relevance[row] -= _DISLIKE * disliked[row] * disliked[row]
@@ -95,10 +94,10 @@ class Blend(Method):
         diversity = DIVERSITY if request.diversity is None else float(request.diversity)
         given = self.scope, self.scratch, self.landmarks, self.weights.values
         options = request.n, diversity, float(request.novelty)
-        slots, scores, because, personalised = _recommend(*given, *options, bool(self.index.sources))
+        slots, scores, because, personalised = _recommend(*given, *options)
         if personalised == _OUTDATED:
-            self.index.need(LINKS, linked_slots(self.scope, self.landmarks))
-            slots, scores, because, personalised = _recommend(*given, *options, False)
+            self.index.need(LINKS, missing_links(self.scope, self.landmarks))
+            slots, scores, because, personalised = _recommend(*given, *options)
         return Picks(slots, scores, because, bool(personalised))
 
     def observe(self, users: UserStage, votes: Votes) -> None:

@@ -32,8 +32,8 @@ def _unchosen(slots: Structure, pairs: np.ndarray) -> int:
 
 
 @compiled
-def _keep(scratch: Structure, pairs: np.ndarray, version: int) -> None:
-    scratch.unchosen, scratch.catalog = pairs, version
+def _keep(scratch: Structure, pairs: np.ndarray) -> None:
+    scratch.unchosen = pairs
 
 
 class Newcomers:
@@ -53,9 +53,7 @@ class Newcomers:
         if self._version != index.categories_version:
             pairs = np.empty((2, _unchosen(index.slots, np.empty((2, 0), np.int64))), np.int64)
             _unchosen(index.slots, pairs)
-            _keep(
-                self._scratch, np.ascontiguousarray(pairs[:, np.argsort(pairs[0])]), index.categories_version
-            )
+            _keep(self._scratch, np.ascontiguousarray(pairs[:, np.argsort(pairs[0])]))
             self._version, self._events, self._any = index.categories_version, 0, pairs.size > 0
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from divrec_core.answering.scale import Scale
 from divrec_core.answering.scope import past
+from divrec_core.answering.slots import refresh_links
 from divrec_core.compiled import Structure, compiled
 from divrec_core.times import SECOND
 
@@ -61,10 +62,7 @@ def taste_of(choices: np.ndarray, scale: np.ndarray) -> Taste:
 
 
 @compiled
-def linked_slots(scope: Structure, scale: np.ndarray) -> np.ndarray:
-    """The items whose links the open request will read."""
+def missing_links(scope: Structure, scale: np.ndarray) -> np.ndarray:
+    """The items whose links the open request will read, and the index has yet to fetch."""
     choices = past(scope, DEPTH)
-    slots = np.empty(taste_of(choices, scale).linked, np.int32)
-    for age in range(len(slots)):
-        slots[age] = choices[age].slot
-    return slots
+    return refresh_links(scope.slots, choices[: taste_of(choices, scale).linked])

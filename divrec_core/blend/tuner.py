@@ -8,7 +8,7 @@ from divrec_core.answering.index import Index
 from divrec_core.answering.scope import HIDE_SEEN, begin, past
 from divrec_core.blend.features import describe
 from divrec_core.blend.ranker import add_gradient
-from divrec_core.blend.taste import DEPTH, LIKED, linked_slots
+from divrec_core.blend.taste import DEPTH, LIKED, missing_links
 from divrec_core.blend.weights import Weights
 from divrec_core.compiled import Structure, compiled
 from divrec_core.events import UNIT, UNRATED
@@ -136,7 +136,7 @@ class Tuner:
 
     def _ask(self, item: int, scale: np.ndarray) -> None:
         weights = self._weights
-        self._index.need(LINKS, linked_slots(self._scope, scale))
+        self._index.need(LINKS, missing_links(self._scope, scale))
         outcome = _learn_from(self._scope, self._scratch, scale, item, weights.moving, weights.gradient)
         self.samples += 1
         self.hits += outcome == _HIT

@@ -83,11 +83,9 @@ class ItemStage(Stage):
         return found
 
     def all_summaries(self) -> Iterator[Summaries]:
+        """Of every item, without profiles."""
         yield _facts(self._facts.all())
-        for items in self._in_pieces(self._vectors.keys()):
-            yield self._stats(items)
-            if self._publishes:
-                yield self.profiles(items)
+        yield from map(self._stats, self._in_pieces(self._vectors.keys()))
 
     def _stats(self, items: np.ndarray) -> Summaries:
         rows, model = (self._vectors.rows, self._histograms.rows), self.model

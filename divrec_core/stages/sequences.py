@@ -1,7 +1,5 @@
 """The sequence stage: keeps, for each item, what users chose just before and after it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from divrec_core.compiled import Structure, compiled
@@ -51,6 +49,7 @@ class SequenceStage(Stage):
     ) -> None:
         self._by_kind = {kind: Table(kind, links.WIDTH, store) for kind in (LINKS, TRANSITIONS)}
         super().__init__(store, budget, list(self._by_kind.values()), [])
+        self.link_rows = self._by_kind[LINKS].rows
         self._share = partition, partitions
         self._publishes, self._pending = publishes, Pending()
 
@@ -75,13 +74,8 @@ class SequenceStage(Stage):
 
     def summaries(self, byte_budget: int | None = None) -> list[Summaries]:
         """Of the items that changed most, within a budget; without one, of all that changed."""
-        return list(self._summaries(self._pending.take(byte_budget)))
-
-    def all_summaries(self) -> Iterator[Summaries]:
-        return self._summaries(self._by_kind[LINKS].keys())
-
-    def _summaries(self, items: np.ndarray) -> Iterator[Summaries]:
-        return (self.rows_of(kind, piece) for piece in self._in_pieces(items) for kind in self._by_kind)
+        pieces = self._in_pieces(self._pending.take(byte_budget))
+        return [self.rows_of(kind, piece) for piece in pieces for kind in self._by_kind]
 
     def rows_of(self, kind: bytes, items: np.ndarray) -> Summaries:
         """The links or the transitions of distinct items."""

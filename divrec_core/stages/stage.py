@@ -10,6 +10,7 @@ from divrec_core.storage.table import Table
 
 DEFAULT_BUDGET = MEMORY_MB << 20
 _KEYS_AT_ONCE = 512
+_KNOWN_TEXTS = 300_000
 
 
 class Texts:
@@ -19,13 +20,36 @@ class Texts:
         self._letter, self._store = letter, store
         self.unsaved: dict[int, str | None] = {}
         self._saving: dict[int, str | None] = {}
+        self._known: set[int] = set()
 
     def get(self, key: int) -> str | None:
-        for layer in (self.unsaved, self._saving):
-            if key in layer:
-                return layer[key]
-        raw = self._store.get(self._letter + key.to_bytes(8)) if self._store else None
-        return None if raw is None else raw.decode()
+        return self.many([key])[0]
+
+    def many(self, keys: list[int]) -> list[str | None]:
+        unsaved, saving = self.unsaved, self._saving
+        stored = [key for key in keys if key not in unsaved and key not in saving] if self._store else []
+        raws = (
+            self._store.get([self._letter + key.to_bytes(8) for key in stored])
+            if self._store and stored
+            else []
+        )
+        found = {key: raw.decode() for key, raw in zip(stored, raws, strict=True) if raw is not None}
+        return [unsaved[key] if key in unsaved else saving.get(key, found.get(key)) for key in keys]
+
+    def remember(self, texts: dict[int, str]) -> None:
+        """For texts that never change. One that is known to be there is not written again."""
+        if self._store is None:
+            self.unsaved |= texts
+            return
+        if len(self._known) > _KNOWN_TEXTS:
+            self._known.clear()
+        fresh = set(texts) - self._known
+        self._known |= fresh
+        self.unsaved |= {key: texts[key] for key in fresh}
+
+    def erase(self, keys: list[int]) -> None:
+        self._known.difference_update(keys)
+        self.unsaved |= dict.fromkeys(keys)
 
     def all(self) -> dict[int, str]:
         stored = self._store.scan(self._letter) if self._store else ()

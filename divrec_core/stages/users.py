@@ -75,8 +75,8 @@ class UserStage(Stage):
         self._users += new_users
         self._entries += new_entries
         self._changed = True
-        self.texts.unsaved |= batch.names
-        self.texts.unsaved |= dict.fromkeys(emptied.tolist())
+        self.texts.remember(batch.names)
+        self.texts.erase(emptied.tolist())
         self._erased = self._erased or FORGET in batch.records["op"]
         return Deltas(Votes(votes, batch.names), Runs(spans, steps))
 
@@ -110,7 +110,7 @@ class UserStage(Stage):
         """The id of every user with a history."""
         for users in self._in_pieces(self.histories.keys()):
             present = users[_have_entries(self.histories.rows, users)]
-            yield from filter(None, [self.texts.get(user) for user in present.tolist()])
+            yield from filter(None, self.texts.many(present.tolist()))
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Events that rebuild every history, erasures included."""
@@ -131,5 +131,6 @@ class UserStage(Stage):
         if len(head) and head[history.CUTOFF]:
             forget = (user, 0, UNTYPED, head[history.CUTOFF], UNRATED, UNIT, FORGET, True)
             events = np.concatenate([np.array([forget], EVENT), events])
-        keys = {user, *events["item"].tolist(), *events["type"].tolist()}
-        return EventBatch(events, {key: name for key in keys if (name := self.texts.get(key))})
+        keys = list({user, *events["item"].tolist(), *events["type"].tolist()})
+        named = zip(keys, self.texts.many(keys), strict=True)
+        return EventBatch(events, {key: name for key, name in named if name})

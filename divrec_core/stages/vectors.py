@@ -32,7 +32,7 @@ COUNT, RATED, SUM, SQUARES, FIRST, NEWEST, TRENDS = range(7)
 STATS = TRENDS + len(HALF_LIVES)
 """In the head, the projections follow. In a summary, the signature and then the histogram do."""
 
-_KEEP_PROJECTIONS = 24
+_KEEP_PROJECTIONS = 48
 """With fewer users than this, working projections out is cheaper than storing them."""
 
 

@@ -14,7 +14,7 @@ from divrec_core.compiled import Structure, compiled, inlined, new, structure
 PAGE = 512
 """Records in a page."""
 
-_ROW_BYTES = 600
+_ROW_BYTES = 800
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 ROW = structure(
@@ -185,7 +185,7 @@ def append(rows: Structure, row: Structure, key: int) -> int:
     """Adds a record of the key and zeros, and returns its position."""
     position = row.size
     if position == len(row.records):
-        reallocate(rows, row, max(4, 2 * position if position < PAGE else position + position // 2))
+        reallocate(rows, row, position + max(4, position // 2))
     records, index = row.records, row.index
     records[position, 0] = key
     for word in range(1, rows.width):

@@ -4,16 +4,21 @@ import numpy as np
 import pytest
 
 from divrec import Recommender
+from divrec_core.answering import scope as scoping
+from divrec_core.answering.labels import BUCKETS
 from divrec_core.answering.scale import Scale
 from divrec_core.answering.scope import PAST
 from divrec_core.blend import evidence, ranker
 from divrec_core.blend.candidates import SMOOTHING
-from divrec_core.blend.columns import CONTEXT, FEATURES
+from divrec_core.blend.columns import CATEGORY_MATCHES, CONTEXT, FEATURES, TITLE_MATCHES, rough_log2
+from divrec_core.blend.content import describe_content
 from divrec_core.blend.diversify import diversify, penalty_of
 from divrec_core.blend.likeness import majority
+from divrec_core.blend.strongest import strongest
 from divrec_core.blend.taste import landmarks, taste_of
 from divrec_core.blend.weights import Weights
 from divrec_core.stages.summaries import LINKS
+from divrec_core.stages.users import UserStage
 from tests import reference
 from tests.blend.worlds import START, clusters
 
@@ -103,6 +108,61 @@ def test_evidence_is_the_weighted_sum_of_links(world):
         assert sums[row, : evidence.LANES] == pytest.approx(expected, rel=1e-4)
         voices = shares[0] * support * (0.7**age + 0.93**age)
         assert reasons[row] == (choices["slot"][voices.argmax()] if voices.any() else -1)
+
+
+def test_content_matches_follow_their_definition():
+    random = np.random.default_rng(0)
+    words, kinds = ["red", "Mug", "tea", "café", "set", "of", "3"], ["home", "gift", "kitchen"]
+    labels = [
+        [random.permutation(pool)[: random.integers(0, 4)].tolist() for pool in (kinds, words)]
+        for _ in range(30)
+    ]
+    with Recommender() as recommender:
+        recommender.put_items(
+            {"item": n, "title": "an earlier title", "categories": ["old"]} for n in range(30)
+        )
+        recommender.put_items(
+            {"item": n, "categories": own, "title": ", ".join(title).upper() if n % 2 else " ".join(title)}
+            for n, (own, title) in enumerate(labels)
+        )
+        recommender.status()
+        index = recommender.engine.index
+    slots = index.slots_of(range(30))
+    choices = np.array(
+        [
+            (slots[n], rating, 1, at * 10**6)
+            for n, (rating, at) in enumerate([(5, 9), (3, 9), (1, 5), (4, 2)])
+        ],
+        PAST,
+    )
+    taste = taste_of(choices, landmarks(Scale(1, 5, 3, 1, 4)))
+    rows, features = np.zeros(BUCKETS, np.uint16), np.zeros((30, FEATURES), np.float32)
+    describe_content(index.slots, rows, choices, taste, slots, features)
+
+    ways = np.array([[1, 0, 0, 1], [1, 0, 0, 0], [1, 0.7, 0, 0.7**3], [1, 1, 0, 0]])
+    ways /= ways.sum(axis=1, keepdims=True)
+    labelled = sum(any(both) for both in labels)
+    for kind, column in enumerate([CATEGORY_MATCHES, TITLE_MATCHES]):
+        for row, own in enumerate(both[kind] for both in labels):
+            bears = np.array([[label in both[kind] for both in labels] for label in own]).reshape(-1, 30)
+            rarity = np.array([rough_log2(labelled) + 0.1 - rough_log2(n) for n in bears.sum(axis=1)]) ** 2
+            match = rarity @ np.sqrt(bears[:, :4] @ ways.T) / (rarity.sum() or 1)
+            assert features[row, column : column + 4] == pytest.approx(np.log2(1 + 15 * match) / 2, abs=0.05)
+    assert features[:, CATEGORY_MATCHES:].any(axis=0).all()
+    assert not rows.any()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_strongest_allowed_slots_are_found(world, seed):
+    index, random = world[1], np.random.default_rng(seed)
+    linked = random.permutation(len(index.items)).astype(np.int32)
+    strengths = np.exp(random.normal(0, [0.01, 1, 9][seed % 3], len(linked))).astype("f4")
+    barred = linked[np.argsort(-strengths)[: len(linked) // 2 * (seed % 2)]]
+    scope, found = scoping.new_scope(index.slots, index.leaders), np.empty(5, np.int32)
+    scoping.begin(scope, UserStage().histories.rows, 0, 0, scoping.HIDE_SEEN)
+    scoping.bar(scope, barred)
+    assert strongest(scope, linked, strengths, found) == 5
+    assert set(found) == set(linked[np.argsort(-strengths)[len(barred) :][:5]])
 
 
 @pytest.mark.parametrize("voters", [1, 2, 9, 64])

@@ -11,7 +11,7 @@ const METHODS = {
   mdp: "Plans ahead over sequences of choices.",
   "divrec-lsh": "The DivRec_LSH paper's method, as published.",
 };
-const BLEND_DIVERSITY = 0.25; // Where the slider rests while the default holds.
+const BLEND_DIVERSITY = 0.3; // Where the slider rests while the default holds.
 const LEGEND_SIZE = 6;
 
 function reason(hit, listing, method) {
