@@ -31,6 +31,18 @@ def read_id(value: Any, field: str) -> str | None:
     )
 
 
+def plain_ids(values: list[Any]) -> list[str] | None:
+    """What `read_id` gives for many values at once, or None unless each is plainly an id."""
+    if not set(map(type, values)) <= {str, int}:
+        return None
+    try:
+        texts = list(map(str, values))
+        "".join(texts).encode()
+    except ValueError:
+        return None
+    return texts if all(texts) and max(map(len, texts), default=0) <= limits.ID_LENGTH else None
+
+
 def read_rating(value: Any, field: str = "rating") -> int:
     if is_absent(value):
         return UNRATED

@@ -1,8 +1,10 @@
 """Checks events, a column at a time, and packs the usable ones into an `EventBatch`."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from divrec_core import fields as rules
 from divrec_core import limits, sources, times
 from divrec_core.errors import InvalidInput
 from divrec_core.events import EVENT, FORGET, RATE, RETRACT, UNIT, UNTYPED, EventBatch
-from divrec_core.keys import item_key, label_key, user_key
+from divrec_core.keys import ITEMS, LABELS, USERS, keys_of
 from divrec_core.settings import Fields, TypeRules
 from divrec_core.sources import Reject, Table
 
@@ -40,7 +42,7 @@ def _distinct(column: Any) -> tuple[np.ndarray, list[Any]]:
         values, codes = np.unique(column, return_inverse=True)
         return codes, [value if value == value else None for value in values.tolist()]
     values = column.tolist() if isinstance(column, np.ndarray) else column
-    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    positions: dict[Any, int] = defaultdict(count().__next__)
     return np.fromiter(map(positions.__getitem__, values), np.intp, len(values)), list(positions)
 
 
@@ -56,12 +58,28 @@ class _Checks:
             self.faults.setdefault(row, (reason, InvalidInput(message, field)))
 
     def read(self, name: str, reader: Callable[[Any], int]) -> np.ndarray:
+        return self._read_each(name, reader, *self._values(name))
+
+    def read_ids(self, name: str, kind: Any, names: dict[int, str]) -> np.ndarray:
+        """Keys, with 0 for an absent id. Their texts go into `names`."""
+        codes, values = self._values(name)
+        if (texts := rules.plain_ids(values)) is None:
+            return self._read_each(name, partial(_named, names, name, kind), codes, values)
+        keys = keys_of(texts, kind)
+        names.update(zip(keys, texts, strict=True))
+        return np.array(keys, np.int64)[codes]
+
+    def _values(self, name: str) -> tuple[np.ndarray, list[Any]]:
         if name not in self.columns:
-            return np.full(self.size, reader(None))
+            return np.zeros(self.size, np.intp), [None]
         try:
-            codes, values = _distinct(self.columns[name])
+            return _distinct(self.columns[name])
         except TypeError:
             raise InvalidInput(f"{name} must hold single values, not lists or objects", name) from None
+
+    def _read_each(
+        self, name: str, reader: Callable[[Any], int], codes: np.ndarray, values: list[Any]
+    ) -> np.ndarray:
         results, errors = [], {}
         for code, value in enumerate(values):
             try:
@@ -95,11 +113,11 @@ def _read_time(value: Any) -> int:
     return _UNTIMED if rules.is_absent(value) else times.to_micros(value)
 
 
-def _named(names: dict[int, str], field: str, key_of: Callable[[str], int], value: Any) -> int:
+def _named(names: dict[int, str], field: str, kind: Any, value: Any) -> int:
     text = rules.read_id(value, field)
     if text is None:
         return UNTYPED
-    key = key_of(text)
+    (key,) = keys_of((text,), kind)
     names[key] = text
     return key
 
@@ -155,7 +173,7 @@ class Intake:
         if weight == _SKIP:
             return None
         names: dict[int, str] = {}
-        keys = _named(names, "user", user_key, user), _named(names, "item", item_key, item)
+        keys = _named(names, "user", USERS, user), _named(names, "item", ITEMS, item)
         if not all(keys):
             field = "item" if keys[0] else "user"
             raise InvalidInput(f"{field} is required", field)
@@ -163,7 +181,7 @@ class Intake:
         if moment > now + limits.FUTURE_SECONDS * times.SECOND:
             raise InvalidInput(_FUTURE, "timestamp")
         timed, op = moment != _UNTIMED, RETRACT if weight == _AS_RETRACT else RATE
-        kind, value = _named(names, "type", label_key, event_type), rules.read_rating(rating)
+        kind, value = _named(names, "type", LABELS, event_type), rules.read_rating(rating)
         return (*keys, kind, moment if timed else self._next_stamp(now), value, weight, op, timed), names
 
     def _weigh(self, event_type: Any) -> int:
@@ -187,13 +205,13 @@ class Intake:
         skipped = (op == RATE) & (rule == _SKIP)
         events["op"] = np.where((op == RATE) & (rule == _AS_RETRACT), RETRACT, op)
         events["weight"] = np.where(own_weight > 0, own_weight, rule)
-        events["type"] = check.read("type", partial(_named, names, "type", label_key))
+        events["type"] = check.read_ids("type", LABELS, names)
 
-        user = check.read("user", partial(_named, names, "user", user_key))
+        user = check.read_ids("user", USERS, names)
         hashed = check.read("user_hash", rules.read_user_hash)
         events["user"] = user = np.where((user == 0) & (op == FORGET), hashed, user)
         check.refuse(user == 0, "missing", "user", "user is required")
-        events["item"] = item = check.read("item", partial(_named, names, "item", item_key))
+        events["item"] = item = check.read_ids("item", ITEMS, names)
         check.refuse((item == 0) & (op != FORGET), "missing", "item", "item is required")
         events["rating"] = check.read("rating", rules.read_rating)
 

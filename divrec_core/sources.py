@@ -1,7 +1,6 @@
 """Turns JSON messages, dicts and data frames into columns of unchecked event fields."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -55,8 +54,8 @@ def _reject(row: int, member: int, error: InvalidInput) -> Reject:
 
 
 def _table(events: list[RawEvent], row: Any, member: Any, rejects: list[Reject]) -> Table:
-    columns = {name: list(map(attrgetter(name), events)) for name in COLUMNS}
-    given = {name: values for name, values in columns.items() if values.count(None) < len(values)}
+    columns, absent = map(list, zip(*map(msgspec.structs.astuple, events), strict=True)), [None] * len(events)
+    given = {name: values for name, values in zip(COLUMNS, columns, strict=False) if values != absent}
     return Table(given, np.array(row, np.int64), np.array(member, np.int64), rejects)
 
 
@@ -104,7 +103,12 @@ def from_messages(values: Sequence[bytes | None], fields: Fields) -> Table:
             found = _decode_events(value or b"") if canonical else _members(value, fields)
         except UNREADABLE:
             found = _members(value, fields)
-        for member, event in enumerate((found,) if isinstance(found, RawEvent) else found):
+        if type(found) is RawEvent:  # The usual message, without the cost of a loop.
+            events.append(found)
+            rows.append(row)
+            members.append(0)
+            continue
+        for member, event in enumerate(found):
             if isinstance(event, InvalidInput):
                 rejects.append(_reject(row, member, event))
             else:
