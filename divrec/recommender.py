@@ -44,7 +44,8 @@ def _keep_up(reference: "weakref.ref[Recommender]", closed: threading.Event) -> 
         try:
             recommender.checkpoint()
         except StateError as error:
-            logging.getLogger("divrec").error("%s", error)
+            if not closed.is_set():
+                logging.getLogger("divrec").error("%s", error)
         del recommender
 
 

@@ -20,6 +20,8 @@ from streams.shards import Shards
 from streams.stateful import StatefulShard
 
 _QUIET_SECONDS = 0.15
+_PAUSE, _BACKLOG_PAUSE, _BACKLOG_SECONDS = 0.3, 1.5, 3
+"""The longest pauses between summaries: for live events, and for those that have waited anyway."""
 _TRANSACTION_BYTES = 4 << 20
 """While a transaction is open, readers see nothing new in its partition, from either stage."""
 
@@ -55,7 +57,10 @@ class SummarisingShard(StatefulShard):
         settled, events, self.unpublished = not self.stage.pending, self.unpublished, []
         # The more items a stream touches, the more a pause saves by sending each of them once.
         self.published_at = time.monotonic()
-        self._not_before = self.published_at + min(0.3, len(records) * 0.005)
+        backlog = bool(events) and time.time() - events[-1][0] > _BACKLOG_SECONDS
+        self._not_before = self.published_at + min(
+            len(records) * 0.005, _BACKLOG_PAUSE if backlog else _PAUSE
+        )
 
         async def deliver() -> None:
             for piece in pieces(records, _TRANSACTION_BYTES):
@@ -67,7 +72,8 @@ class SummarisingShard(StatefulShard):
         return deliver()
 
     def publishing_due(self) -> bool:
-        return time.monotonic() >= self._not_before
+        now = time.monotonic()
+        return now >= self._not_before or (now > self.published_at + _PAUSE and self.quiet(_QUIET_SECONDS))
 
     async def upkeep(self) -> None:
         if not self.ready:
