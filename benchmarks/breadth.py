@@ -23,9 +23,9 @@ from tests.workers import Cluster
 DATA: dict[str, Callable[[], pd.DataFrame]] = {
     "10,000 events": lambda: pd.DataFrame(long_tail(10_000, 500, 400)),
     "ML-1M": movielens,
-    "100,000 items": lambda: pd.DataFrame(long_tail(2_000_000, 100_000, 100_000)),
+    "100,000 items": lambda: pd.DataFrame(long_tail(1_000_000, 50_000, 100_000)),
 }
-_ASKED = 150
+_ASKED = 100
 
 
 def calls(service: Service, items: list[int]) -> dict[str, Callable[[int], Any]]:
@@ -95,6 +95,7 @@ def main(interfaces: list[str]) -> None:
         for interface in interfaces:
             with opened(interface) as service:
                 table[interface, name] = timings(service, frame)
+            print(f"Done: {name} through {interface}", file=sys.stderr)
     print(
         pd.DataFrame(table)[interfaces].to_string(float_format=lambda micros: f"{micros:,.{micros < 100:d}f}")
     )

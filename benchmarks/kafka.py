@@ -17,10 +17,9 @@ from benchmarks.kafka_load import (
     Message,
     clusters,
     fill,
-    memory_mb,
     movielens_messages,
 )
-from benchmarks.measuring import cpu_seconds, show
+from benchmarks.measuring import cpu_seconds, memory_mb, show
 from divrec_core import messages as m
 from tests.streams import outside
 from tests.workers import Cluster

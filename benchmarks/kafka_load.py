@@ -52,11 +52,6 @@ def fill(cluster: Cluster, messages: Iterable[Message]) -> Callable[[], None]:
     return sender.commit_transaction
 
 
-def memory_mb(pid: int, field: str = "VmRSS") -> float:
-    """`VmHWM` is the peak."""
-    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
-
-
 @dataclass
 class Latencies:
     seconds: np.ndarray

@@ -10,15 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from benchmarks.kafka_load import Load, Message, as_messages, clusters, fill, memory_mb
-from benchmarks.long_tail import long_tail
-from benchmarks.measuring import cpu_seconds, show
+from benchmarks.kafka_load import Load, Message, as_messages, clusters, fill
+from benchmarks.long_tail import LARGE, SMALL, long_tail
+from benchmarks.measuring import cpu_seconds, memory_mb, show
 from streams.topics import STATEFUL_STAGES
 from tests.streams import outside
 from tests.workers import Cluster, Worker, eventually
-
-SMALL, LARGE = (1_000_000, 50_000, 10_000), (10_000_000, 500_000, 100_000)
-"""Events, users and items."""
 
 
 def messages(size: tuple[int, int, int]) -> Iterator[Message]:

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+SMALL, LARGE = (1_000_000, 50_000, 10_000), (10_000_000, 500_000, 100_000)
+"""Events, users and items."""
+
 _GROUPS = 200
 _YEAR = 365 * 86_400
 

@@ -25,6 +25,11 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def memory_mb(pid: int, field: str = "VmRSS") -> float:
+    """`VmHWM` is the peak."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
 def median_micros(call: Callable[[Any], Any], arguments: Iterable[Any]) -> float:
     return 1e6 * statistics.median(seconds(call, argument) for argument in arguments)
 

@@ -1,6 +1,7 @@
 """The embedded recommender at ten times the size, under a small memory budget, and with giant rows."""
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -9,47 +10,44 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.child import python
-from benchmarks.long_tail import long_tail
-from benchmarks.measuring import median_micros, seconds, show
+from benchmarks.long_tail import LARGE, SMALL, long_tail
+from benchmarks.measuring import median_micros, memory_mb, seconds, show
 from divrec import Recommender
 from divrec_core.settings import MEMORY_MB
 
-SMALL, LARGE = (1_000_000, 50_000, 10_000), (10_000_000, 500_000, 100_000)
 _FRAME = 250_000
 
 
-def run(stream: str, state: str, memory_mb: float) -> dict[str, float]:
-    """Learns a saved stream a frame at a time, so that the stream itself takes no memory."""
-    events = np.load(stream, mmap_mode="r")
-    with Recommender(state, memory_mb=memory_mb) as rec:
+def run(stream: str, state: str, budget: float) -> dict[str, float]:
+    """Learns a stream that is saved as frames, one at a time, so that the stream itself takes no memory."""
+    learning, events, users = 0.0, 0, []
+    with Recommender(state, memory_mb=budget) as rec:
         rec.warm_up()
-        frames = (
-            pd.DataFrame(np.array(events[start : start + _FRAME])) for start in range(0, len(events), _FRAME)
-        )
-        learning = sum(seconds(rec.rate_many, frame) for frame in frames)
-        users = events["user"][np.random.default_rng(0).integers(0, len(events), 20_000)].tolist()
+        for path in sorted(Path(stream).iterdir()):
+            frame = pd.DataFrame(np.load(path))
+            learning, events = learning + seconds(rec.rate_many, frame), events + len(frame)
+            users += frame.user.sample(5000, random_state=0).tolist()
+        users = np.random.default_rng(0).choice(users, 20_000).tolist()
         median_micros(rec.recommend, users[:-3000])
-        figures = {
-            "event": 1e6 * learning / len(events),
-            "request": median_micros(rec.recommend, users[-3000:]),
-        }
-        figures["rows_mb"] = (
-            sum(size for (_, where), size in rec.state_bytes().items() if where == "memory") / 2**20
-        )
+        figures = {"event": 1e6 * learning / events, "request": median_micros(rec.recommend, users[-3000:])}
+        rows = sum(size for (_, where), size in rec.state_bytes().items() if where == "memory")
+        figures |= {"rows_mb": rows / 2**20, "close": seconds(rec.close)}
+    figures["peak_mb"] = memory_mb(os.getpid(), "VmHWM")
     figures["disk_mb"] = sum(path.stat().st_size for path in Path(state).rglob("*")) / 2**20
-    figures["reopen"] = seconds(lambda: Recommender(state, memory_mb=memory_mb).recommend(users[0]))
+    figures["reopen"] = seconds(lambda: Recommender(state, memory_mb=budget).recommend(users[0]))
     return figures
 
 
-def measure(size: tuple[int, int, int], memory_mb: float) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(f"{folder}/stream.npy", pd.DataFrame(long_tail(*size)).to_records(index=False))
-        cost = python("-m", "benchmarks.scale", f"{folder}/stream.npy", f"{folder}/state", memory_mb)
-    figures = json.loads(cost.output) | {"peak_mb": cost.peak_mb}
+def measure(size: tuple[int, int, int], budget: float) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as stream, tempfile.TemporaryDirectory() as state:
+        events = pd.DataFrame(long_tail(*size)).to_records(index=False)
+        for start in range(0, len(events), _FRAME):
+            np.save(f"{stream}/{start:09}.npy", events[start : start + _FRAME])
+        figures = json.loads(python("-m", "benchmarks.scale", stream, state, budget).output)
     show(
-        f"{size[0]:,} events, budget {memory_mb} MB",
+        f"{size[0]:,} events, budget {budget} MB",
         "{event:.1f} µs an event, {request:.0f} µs a list, rows {rows_mb:.0f} MB, peak {peak_mb:.0f} MB, "
-        "disk {disk_mb:.0f} MB, reopened in {reopen:.1f} s".format(**figures),
+        "disk {disk_mb:.0f} MB, closed in {close:.1f} s, reopened in {reopen:.1f} s".format(**figures),
     )
     return figures
 

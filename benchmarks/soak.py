@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 
-from benchmarks.kafka_load import Load, Message, clusters, memory_mb
-from benchmarks.measuring import show
+from benchmarks.kafka_load import Load, Message, clusters
+from benchmarks.measuring import memory_mb, show
 from streams.topics import STATEFUL_STAGES
 from tests.workers import Cluster
 
