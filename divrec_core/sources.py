@@ -103,7 +103,7 @@ def from_messages(values: Sequence[bytes | None], fields: Fields) -> Table:
             found = _decode_events(value or b"") if canonical else _members(value, fields)
         except UNREADABLE:
             found = _members(value, fields)
-        if type(found) is RawEvent:  # The usual message, without the cost of a loop.
+        if isinstance(found, RawEvent):  # The usual message, without the cost of a loop.
             events.append(found)
             rows.append(row)
             members.append(0)

@@ -66,6 +66,9 @@ _SINGLE_NODE = {
     "group.initial.rebalance.delay.ms": 0,
     # Lingering for a batch of records adds 5 ms to each step of a transaction.
     "group.coordinator.append.linger.ms": 0,
+    # More threads than the cores that it shares would only take turns.
+    "num.io.threads": 2,
+    "num.network.threads": 2,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
     "log.retention.check.interval.ms": 30_000,
 }

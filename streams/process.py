@@ -59,6 +59,13 @@ def _load(name: str) -> None:
     log.debug("Loaded the compiled code in %.1f s", time.monotonic() - began)
 
 
+def _give_way() -> None:
+    """Requests come first on a shared core. Any lower, and a busy machine would starve learning."""
+    os.nice(10)
+    if sys.platform == "linux":  # Such a process does not interrupt another when it wakes up.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 class Process:
     def __init__(self, name: str, settings: WorkerSettings) -> None:
         self.name, self.settings = name, settings
@@ -108,8 +115,7 @@ class Process:
         from streams import housekeeping
 
         if self.name != "answer":
-            # Requests come first on a shared core. Any lower, and a busy machine would starve learning.
-            os.nice(5)
+            _give_way()
 
         board = Board()
         outbox = Outbox(producer, board.done, linger=0.1 if self.name == "answer" else 0)

@@ -10,6 +10,8 @@ from streams.outbox import Outbox
 from streams.progress import Board
 from streams.settings import WorkerSettings
 
+_TURNS = 16
+
 
 @dataclass
 class Runtime:
@@ -22,11 +24,14 @@ class Runtime:
     news: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when there is progress to report."""
     last_request: float = 0.0
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def breathe(self) -> None:
         """Call between slices of long work.
 
-        A request takes about ten turns of the event loop, so yielding one turn would make it wait for
-        ten slices. While requests are coming, this sleeps long enough for one to get all the way through.
+        A request takes about ten turns of the event loop, and would wait for a slice in each. So while
+        requests are coming, slices queue up, with enough turns between two for one to get through.
         """
-        await asyncio.sleep(0.002 if time.monotonic() - self.last_request < 1 else 0)
+        async with self._turn:
+            for _ in range(_TURNS if time.monotonic() - self.last_request < 1 else 1):
+                await asyncio.sleep(0)

@@ -183,9 +183,9 @@ class Shards(Generic[S]):
         """Each fetch with its shard. The agent must apply it whole, without yielding."""
         async for fetches in stream:
             for fetch in fetches:
+                await self._runtime.breathe()
                 if shard := self.claim(fetch):
                     yield shard, fetch
-                    await self._runtime.breathe()
 
     async def stop(self) -> None:
         """Makes last checkpoints, and closes the stores."""

@@ -30,11 +30,11 @@ class IndexFeed:
             while True:
                 limit = _RECORDS_AT_ONCE if self.loaded.is_set() else None
                 for records in (await consumer.getmany(timeout_ms=50, max_records=limit)).values():
+                    await runtime.breathe()
                     self._answerer.index.absorb_records([(record.key, record.value) for record in records])
                 positions = {tp.partition: await consumer.position(tp) for tp in self.partitions}
                 if positions != self.positions:
                     self.positions = positions
                     runtime.news.set()
-                    await runtime.breathe()
                 if all(positions[tp.partition] >= end for tp, end in ends.items()):
                     self.loaded.set()

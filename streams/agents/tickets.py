@@ -5,6 +5,7 @@ import contextlib
 import time
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from aiokafka import AIOKafkaProducer, ConsumerRecord, errors
@@ -61,7 +62,10 @@ class Replies:
         if ticket.kind is None:
             body = _within_limit(answer)
             if ticket.reply_to in (None, self._topics.responses):
-                await self.write(self._topics.responses, str(ticket.id).encode(), body)
+                # As librdkafka partitions. aiokafka's own hash is in Python, and takes a tenth of a request.
+                key, topic = str(ticket.id).encode(), self._topics.responses
+                partition = crc32(key) % len(await self._producer.partitions_for(topic))
+                await self.write(topic, key, body, partition)
             elif not self._elsewhere.full():
                 self._elsewhere.put_nowait((ticket, body))
             return
