@@ -17,6 +17,8 @@ from streams.topics import STATEFUL_STAGES
 from tests.streams import outside
 from tests.workers import Cluster, Worker, eventually
 
+_BUDGET_MB = 2560
+
 
 def messages(size: tuple[int, int, int]) -> Iterator[Message]:
     columns = long_tail(*size)
@@ -102,7 +104,7 @@ def shares(cluster: Cluster, count: int) -> None:
 def tenfold(new_cluster: Callable[..., Cluster]) -> None:
     found = []
     for size in (SMALL, LARGE):
-        with new_cluster() as cluster:
+        with new_cluster("--memory-mb", _BUDGET_MB) as cluster:
             (worker,) = cluster.start().workers
             seconds, _ = ingest(cluster, size)
             time.sleep(10)

@@ -24,7 +24,7 @@ from divrec_core.storage.store import Store
 Entry = EventBatch | list[m.CatalogEntry]
 
 CHUNK = 8192
-"""Events in one entry of the log."""
+"""Events in the smallest pass."""
 
 _LARGEST_PASS = 32 * CHUNK
 _WORTH_A_THREAD = 1000
@@ -69,14 +69,19 @@ class Engine:
     def accept(self, entry: Entry, sync: bool = True) -> None:
         """Logs all of an entry or none of it."""
         entries: list[Entry] = [entry]
-        if isinstance(entry, EventBatch) and len(entry) > CHUNK:
-            entries = [entry.take(slice(start, start + CHUNK)) for start in range(0, len(entry), CHUNK)]
+        if isinstance(entry, EventBatch) and len(entry) > CHUNK and len(entry) > (size := self._pass_size):
+            entries = [entry.take(slice(start, start + size)) for start in range(0, len(entry), size)]
         keyed = [(_LOG + next(self._numbers).to_bytes(8), one) for one in entries if len(one)]
         if self.store:
             self.torn = True
             self.store.write([(key, wire.pack(one)) for key, one in keyed], sync)
         self._waiting += keyed
         self.torn = False
+
+    @property
+    def _pass_size(self) -> int:
+        """Most of a pass goes into fetching the rows it touches, so it grows with the catalog."""
+        return min(max(CHUNK, 8 * len(self.index.items)), _LARGEST_PASS)
 
     @property
     def waiting(self) -> int:
@@ -90,8 +95,7 @@ class Engine:
         keys = [key]
         if isinstance(entry, EventBatch):
             self._publish()
-            # Most of a pass goes into fetching the rows it touches, so it grows with the catalog.
-            batches, room = [entry], min(max(CHUNK, 8 * len(self.index.items)), _LARGEST_PASS) - len(entry)
+            batches, room = [entry], self._pass_size - len(entry)
             while self._waiting and isinstance(following := self._waiting[0][1], EventBatch):
                 if (room := room - len(following)) < 0:
                     break

@@ -8,8 +8,10 @@ if TYPE_CHECKING:
 
 
 def share_budget(stages: Collection["Stage"], budget: int) -> int:
-    """Divides a budget by what each stage holds, so that none lies unused. Returns what all of them hold."""
-    sizes, least = [stage.resident_bytes for stage in stages], budget // (8 * len(stages)) + 1
+    """Lets each stage keep what it holds and grow, or cuts all in proportion. Returns what they hold."""
+    sizes = [stage.resident_bytes for stage in stages]
+    total = sum(sizes)
     for stage, size in zip(stages, sizes, strict=True):
-        stage.budget = budget * (size + least) // (sum(sizes) + least * len(sizes))
-    return sum(sizes)
+        share = size + (budget - total) // len(sizes) if total <= budget else size * budget // total
+        stage.budget = max(share, budget // (8 * len(sizes)), 1)
+    return total

@@ -29,7 +29,7 @@ from divrec_core.stages.history import (
     place_of,
     remove_mark,
 )
-from divrec_core.storage.rows import append, claim, resize_head, touch, with_room
+from divrec_core.storage.rows import HUGE_BATCH, append, claim, resize_head, shed_index, touch, with_room
 from divrec_core.times import END
 
 _LONGEST_RUN = 4096
@@ -247,6 +247,8 @@ def learn(
         new_entries += row.ordered - before
         emptied[emptied_count] = user
         emptied_count += row.size == 0
+        if len(events) >= HUGE_BATCH:
+            shed_index(rows, row)
     return (
         out.votes[: out.vote_count],
         out.spans[: out.span_count],

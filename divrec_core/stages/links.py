@@ -11,6 +11,7 @@ from divrec_core.compiled import Structure, compiled, inlined, prefetch
 from divrec_core.signals import ADMITTED, LINK_WEIGHTS, LINKS, ORDER, SKIPS, TRANSITIONS, WINDOW
 from divrec_core.signatures import mix
 from divrec_core.storage.rows import (
+    HUGE_BATCH,
     cell_of,
     claim,
     fill_index,
@@ -18,9 +19,11 @@ from divrec_core.storage.rows import (
     grouped,
     home,
     index_of,
+    peek,
     reallocate,
     remove,
     resize_head,
+    shed_index,
     touch,
 )
 
@@ -230,3 +233,6 @@ def apply_runs(
                 _apply(links, item, LINKS, link_changes, link_count, scratch)
             if transition_count:
                 _apply(transitions, item, TRANSITIONS, transition_changes, transition_count, scratch)
+        if len(steps) >= HUGE_BATCH * WINDOW // 4:  # An event brings some steps before it.
+            shed_index(links, peek(links, item))
+            shed_index(transitions, peek(transitions, item))

@@ -14,6 +14,9 @@ from divrec_core.compiled import Structure, compiled, inlined, new, structure
 PAGE = 512
 """Records in a page."""
 
+HUGE_BATCH = 100_000
+"""So many events touch most rows, and their indexes would take a fifth more memory to save no time."""
+
 _ROW_BYTES = 800
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -171,6 +174,13 @@ def index_of(row: Structure) -> np.ndarray:
         row.index = np.empty(cells, np.int32)
         fill_index(row.index, row.records, row.size)
     return row.index
+
+
+@compiled
+def shed_index(rows: Structure, row: Structure) -> None:
+    """Frees the index of a short row, which is soon built again."""
+    if row.size <= PAGE:
+        row.index = rows.no_positions
 
 
 @compiled
