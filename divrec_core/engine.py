@@ -34,6 +34,9 @@ _LOG = b"L"
 _LOG_LIMIT = 1_500_000
 """Logged events that call for a checkpoint. It bounds the time to reopen after a crash."""
 
+_REVIEW_EVERY = 32
+"""Events between two looks at the memory, each of which takes a tenth of a lone event's time."""
+
 _BYTES_AN_EVENT = 400
 """A checkpoint may write every row in memory. So that it writes no more than this for each event, a
 large state waits for a longer log."""
@@ -63,7 +66,7 @@ class Engine:
         self._numbers = count(int.from_bytes(logged[-1][0][1:]) + 1 if logged else 0)
         self._waiting = deque((key, wire.unpack(raw)) for key, raw in logged)
         self._learned: list[bytes] = []
-        self._learned_events = 0
+        self._learned_events = self._reviewed_at = 0
         self.drain()
 
     def accept(self, entry: Entry, sync: bool = True) -> None:
@@ -108,11 +111,15 @@ class Engine:
         if self.store:
             self._learned += keys
             self._learned_events += len(entry)
-            resident = share_budget(self.stages.values(), self._budget)
-            if self._learned_events > max(_LOG_LIMIT, resident // _BYTES_AN_EVENT) or any(
-                stage.wants_checkpoint for stage in self.stages.values()
-            ):
+            if self._checkpoint_due():
                 self.checkpoint()
+
+    def _checkpoint_due(self) -> bool:
+        if self._learned_events < self._reviewed_at + _REVIEW_EVERY:
+            return False
+        self._reviewed_at, stages = self._learned_events, self.stages.values()
+        limit = max(_LOG_LIMIT, share_budget(stages, self._budget) // _BYTES_AN_EVENT)
+        return self._learned_events > limit or any(stage.wants_checkpoint for stage in stages)
 
     def _learn(self, batch: EventBatch) -> None:
         votes, runs = self.answerer.learn(self.users, batch)
@@ -161,4 +168,4 @@ class Engine:
         for stage in self.stages.values():
             stage.saved()
         metrics.CHECKPOINT.labels("embedded").observe(time.perf_counter() - started)
-        self._learned, self._learned_events, self.torn = [], 0, False
+        self._learned, self._learned_events, self._reviewed_at, self.torn = [], 0, 0, False

@@ -20,7 +20,12 @@ from streams.topics import Topics
 START_SECONDS = 400
 """A first start compiles, perhaps on a loaded machine."""
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def without_settings():
+    """The environment, less whatever would point a command at the developer's own cluster."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("DIVREC_")}
 
 
 def eventually(check, seconds=90, what=None):
@@ -36,9 +41,7 @@ class Worker:
     def __init__(self, arguments, state, environment=None):
         self.arguments, self.state, self.metrics_port = arguments, Path(state), free_port()
         self.log_file = self.state.with_name(f"{self.state.name}-{self.metrics_port}.log")
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("DIVREC_")} | (
-            environment or {}
-        )
+        self.environment = without_settings() | (environment or {})
         self.start()
 
     def start(self):
@@ -65,7 +68,7 @@ class Worker:
         """The body from the metrics port, or None without a 200."""
         with (
             suppress(OSError),
-            _DIRECT.open(f"http://127.0.0.1:{self.metrics_port}{path}", timeout=10) as reply,
+            DIRECT.open(f"http://127.0.0.1:{self.metrics_port}{path}", timeout=10) as reply,
         ):
             return reply.read().decode()
         return None

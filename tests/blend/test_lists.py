@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from divrec import Recommender
-from tests.blend.worlds import START, clusters, count_of, listed
+from tests.blend.worlds import START, clusters, count_of, listed, random_choices
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +122,16 @@ def test_a_new_item_is_found_in_a_catalog_larger_than_the_candidates():
         )
         recommender.put_items([{"item": "fresh", "categories": ["a"]}])
         assert "fresh" in listed(recommender, "u0")
+
+
+def test_a_title_like_the_last_choice_ranks_an_item_higher():
+    def chance(title):
+        with learned(random_choices(3000, 300, 60)) as recommender:
+            titles = {f"i{n}": f"plain thing{n}" for n in range(60)} | {"i1": "red spotted mug", "i2": title}
+            recommender.put_items({"item": item, "title": text} for item, text in titles.items())
+            return {hit.item: hit.score for hit in recommender.recommend(recent=["i1"], n=60)}["i2"]
+
+    assert chance("Spotted mug, blue") > 1.2 * chance("Striped bowl, blue")
 
 
 def test_repeats_are_offered_on_request(rated):

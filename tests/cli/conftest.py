@@ -5,17 +5,13 @@ import pytest
 from typer.testing import CliRunner
 
 from divrec.cli.app import app
+from tests.workers import without_settings
 
 SHOP = "user,item,rating,timestamp,title,category\n" + "".join(
     f"u{user},i{item},{1 + (user + item) % 5},{1_600_000_000 + 100 * user + step},Thing {item},c{item % 3}\n"
     for user in range(20)
     for step, item in enumerate((user + 2 * k) % 30 for k in range(6))
 )
-
-
-def without_settings():
-    """The environment, less whatever would point a command at the developer's own cluster."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("DIVREC_")}
 
 
 @pytest.fixture

@@ -3,12 +3,10 @@
 import re
 import signal
 import subprocess
-import urllib.request
 from contextlib import contextmanager, suppress
 from os import killpg
 
-from tests.cli.conftest import without_settings
-from tests.workers import START_SECONDS, eventually
+from tests.workers import DIRECT, START_SECONDS, eventually, without_settings
 
 
 def run(command, folder, **variables):
@@ -42,5 +40,5 @@ def running(command, folder, ready, **variables):
 
 
 def fetch(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=300) as reply:
+    with DIRECT.open(url, timeout=300) as reply:
         return reply.read().decode()

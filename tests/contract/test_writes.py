@@ -180,3 +180,13 @@ def test_a_forgotten_user_stays_forgotten_until_something_new(service):
     assert "private person" not in repr(list(service.export()))
     service.rate("private person", "afresh", 4)
     assert entries(service, "private person") == [("afresh", 4)]
+
+
+def test_search_follows_the_catalog(service):
+    def found(text):
+        return {hit.item for hit in service.search(text)}
+
+    service.put_items([{"item": "a", "title": "Green tea"}, {"item": "b", "title": "Black tea"}])
+    assert found("tea") == {"a", "b"}
+    service.put_items([{"item": "a", "title": "Café crème"}, {"item": "c", "title": "Mint tea"}])
+    assert (found("tea"), found("creme cafe")) == ({"b", "c"}, {"a"})

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from divrec import InvalidInput, Recommender, StateError
 from divrec_core import messages, wire
 from divrec_core.answering.scale import scale_of
+from divrec_core.fields import plain_ids, read_id
 from divrec_core.intake import Intake
 from divrec_core.parsing import parse_entries, parse_request
 from divrec_core.settings import Fields
@@ -93,6 +94,13 @@ def test_a_damaged_stored_message_is_refused_or_still_a_batch(data):
     raw[data.draw(st.integers(0, len(raw) - 1))] = data.draw(st.integers(0, 255))
     with suppress(StateError):
         assert len(wire.unpack(bytes(raw[: data.draw(st.integers(len(raw) - 3, len(raw)))]))) <= 3
+
+
+@given(st.lists(st.integers() | st.text(st.characters()) | st.sampled_from([None, True, 1.5, "x" * 1025])))
+def test_ids_read_together_are_those_read_one_by_one(values):
+    if (texts := plain_ids(values)) is not None:
+        assert texts == [read_id(value, "user") for value in values]
+        assert all(texts)
 
 
 def test_the_good_members_of_an_array_count():

@@ -186,3 +186,23 @@ def test_full_link_rows_keep_their_strongest_neighbours_and_stay_positive():
     assert signals.LINKS / 4 < len(of_hub) <= signals.LINKS
     assert of_hub["friend"] == tuple(200 * signals.LINK_WEIGHTS[0, 1, 1])
     assert max(max(channels) for channels in links.values()) == max(of_hub["friend"])
+
+
+def test_a_huge_batch_leaves_the_links_that_small_ones_do():
+    """It frees the indexes of the rows, and the retractions after it need them again."""
+    random, users, items = np.random.default_rng(0), 2700, 150
+    columns = {
+        "user": np.repeat(np.arange(users), items),
+        "item": random.permuted(np.tile(np.arange(items), (users, 1)), axis=1).reshape(-1),
+        "timestamp": np.arange(users * items),
+    }
+    batch, found = Intake().columns(columns).batch, []
+    later = Intake().strict({"op": "retract", "user": user, "item": user % items} for user in range(200))
+    assert len(batch) > 4 * rows.HUGE_BATCH
+    for size in (len(batch), 10_000):
+        histories, sequences = UserStage(), SequenceStage()
+        for part in [*(batch.take(slice(at, at + size)) for at in range(0, len(batch), size)), later]:
+            sequences.apply(histories.apply(part).runs)
+        found.append((histories.counts(), stored_links([sequences], list(map(str, range(items))))))
+    assert found[0] == found[1]
+    assert found[0][0] == (users, users * items - 200)

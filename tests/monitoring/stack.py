@@ -12,9 +12,8 @@ import httpx
 import yaml
 
 from streams.broker import LocalBroker, free_port
-from tests.cli.conftest import without_settings
 from tests.tools import require
-from tests.workers import START_SECONDS, eventually
+from tests.workers import START_SECONDS, eventually, without_settings
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
