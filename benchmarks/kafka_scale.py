@@ -1,6 +1,6 @@
 """What each of 1, 2 and 4 workers does, and one worker at ten times the size.
 
-`python -m benchmarks.kafka_scale [shares | tenfold]`. The second takes about five minutes.
+`python -m benchmarks.kafka_scale [shares | tenfold]`. The second takes about eight minutes.
 """
 
 import sys
@@ -8,7 +8,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
+from functools import partial
 
 from benchmarks.kafka_load import Load, Message, as_messages, clusters, fill
 from benchmarks.long_tail import LARGE, SMALL, long_tail
@@ -17,7 +19,7 @@ from streams.topics import STATEFUL_STAGES
 from tests.streams import outside
 from tests.workers import Cluster, Worker, eventually
 
-_BUDGET_MB = 2560
+_BUDGET_MB = 3072
 
 
 def messages(size: tuple[int, int, int]) -> Iterator[Message]:
@@ -31,13 +33,23 @@ def cpu(worker: Worker) -> Counter[str]:
     return Counter({role: cpu_seconds(pid) for role, pid in worker.children().items()})
 
 
+def idle(worker: Worker) -> bool:
+    before = cpu(worker)
+    time.sleep(3)
+    return (cpu(worker) - before).total() < 0.5
+
+
 def ingest(cluster: Cluster, size: tuple[int, int, int]) -> tuple[float, list[Counter[str]]]:
     """The seconds that it takes, and the CPU seconds of each worker's roles."""
     reveal = fill(cluster, messages(size))
-    with cluster.client() as client:
+    with cluster.client() as client, ThreadPoolExecutor(1) as pool:
         before, began = list(map(cpu, cluster.workers)), time.perf_counter()
         reveal()
-        client.wait()
+        learned = pool.submit(client.wait)
+        while wait([learned], timeout=30).not_done:
+            stored = sum(worker.metric("divrec_stored", kind="ratings") for worker in cluster.workers)
+            print(f"{stored:,.0f} ratings after {time.perf_counter() - began:.0f} s", file=sys.stderr)
+        learned.result()
         return time.perf_counter() - began, [
             cpu(w) - used for w, used in zip(cluster.workers, before, strict=True)
         ]
@@ -109,11 +121,14 @@ def tenfold(new_cluster: Callable[..., Cluster]) -> None:
             seconds, _ = ingest(cluster, size)
             time.sleep(10)
             users = [str(user).encode() for user in long_tail(*size)["user"][-20_000:].tolist()]
-            median = Load(cluster, users).run(5, 500).ms(50)
-            peak = sum(memory_mb(pid, "VmHWM") for pid in worker.children().values())
+            early = Load(cluster, users).run(5, 500).ms(50)
+            eventually(partial(idle, worker), 300)
+            median = Load(cluster, users[::-1]).run(5, 500).ms(50)
+            peaks = {role: round(memory_mb(pid, "VmHWM")) for role, pid in worker.children().items()}
             disk = worker.metric("divrec_state_bytes", medium="disk") / 2**20
         found.append((seconds / size[0], median))
-        print(f"{size[0]:,} events: {size[0] / seconds:,.0f}/s, p50 {median:.1f} ms, {disk:,.0f} MB on disk")
+        print(f"{size[0]:,} events: {size[0] / seconds:,.0f}/s, {disk:,.0f} MB on disk, peak MB {peaks}")
+        print(f"  p50 {early:.1f} ms after 10 s, and {median:.1f} ms once the last checkpoints are done")
     for name, small, large in zip(("event", "request"), *found, strict=True):
         show(
             f"Time for each {name} at ten times the size",
@@ -121,6 +136,7 @@ def tenfold(new_cluster: Callable[..., Cluster]) -> None:
             "1.5x",
             large <= 1.5 * small,
         )
+    peak = sum(peaks.values())
     show("Peak memory of the worker", f"{peak:,.0f} MB", "4,000 MB", peak <= 4000)
 
 

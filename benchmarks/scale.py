@@ -83,7 +83,6 @@ def main() -> None:
     show(
         "peak memory at ten times the size", f"{large['peak_mb']:.0f} MB", "4,096 MB", large["peak_mb"] < 4096
     )
-    measure(LARGE, MEMORY_MB)
     measure(SMALL, 64)
 
 

@@ -24,6 +24,8 @@ class Runtime:
     news: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when there is progress to report."""
     last_request: float = 0.0
+    checkpointing: set[object] = field(default_factory=set)
+    """The shards with a checkpoint under way. Others wait, since each holds a copy of its changed rows."""
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def breathe(self) -> None:

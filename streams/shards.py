@@ -60,6 +60,10 @@ class Shard(ABC):
     def held_back(self) -> bool:
         return False
 
+    def withholds(self) -> bool:
+        """Whether it has outputs waiting for their budget."""
+        return False
+
     def counts(self) -> dict[str, int]:
         return {}
 
@@ -84,7 +88,8 @@ class Shard(ABC):
             await self.open()
             if self.dropped:
                 return
-            self.done = self.settled = self.saved = self.position
+            self.done = self.saved = self.position
+            self.settled = self.position - self.withholds()
             self.is_open = True
             metrics.RECOVERY.labels(self.name).set(time.monotonic() - began)
             while not (stopping.is_set() or self.dropped):

@@ -55,8 +55,8 @@ class StatefulShard(Shard):
     def create_stage(self, store: Store) -> "Stage": ...
 
     @abstractmethod
-    def flush(self, everything: bool) -> Awaitable[None]:
-        """Takes the outputs so far, without yielding. The result delivers them, and moves `done` on."""
+    def flush(self) -> Awaitable[None]:
+        """Takes the outputs that a checkpoint would lose, without yielding. The result delivers them."""
 
     @property
     def ready(self) -> bool:
@@ -84,6 +84,7 @@ class StatefulShard(Shard):
         await self.changelog.purge(now=True)
 
     async def close(self) -> None:
+        self.runtime.checkpointing.discard(self)
         if self._saving:
             self._saving.cancel()
             await asyncio.gather(self._saving, return_exceptions=True)
@@ -110,7 +111,7 @@ class StatefulShard(Shard):
         if self._saving:
             self._saving.result()
             self._saving = None
-        if self._checkpoint_due():
+        if self._checkpoint_due() and not self.runtime.checkpointing:
             await self._begin_checkpoint()
         elif time.monotonic() - self._purged_at > 60:
             self._purged_at = time.monotonic()
@@ -132,13 +133,15 @@ class StatefulShard(Shard):
 
     async def _begin_checkpoint(self) -> asyncio.Task[None]:
         began, position = time.monotonic(), self.position
-        delivery = self.flush(everything=True)
+        delivery = self.flush()
         changes = [*self.stage.changes(), (_POSITION_KEY, msgspec.msgpack.encode([position, self.marks]))]
         # Once the checkpoint stands, nothing before it is read again, so its outputs must be safe first.
+        self.runtime.checkpointing.add(self)
         await delivery
 
         async def commit() -> None:
             await self.changelog.commit(changes, self.runtime.breathe)
+            self.runtime.checkpointing.discard(self)
             self.stage.saved()
             self.saved, self.saved_at = position, time.monotonic()
             self._duration = self.saved_at - began

@@ -3,7 +3,9 @@
 import numpy as np
 
 from divrec_core.compiled import Structure, compiled
-from divrec_core.storage.rows import claim, find, locate, new_rows, peek, remove
+from divrec_core.storage.rows import claim, find, locate, peek, remove, touch
+from divrec_core.storage.store import Store
+from divrec_core.storage.table import Table
 
 
 @compiled
@@ -16,6 +18,7 @@ def _note(
             at = locate(rows, row, item)
             row.records[at, 1] += changes[number]
             row.records[at, 2], row.records[at, 3] = totals[number], sizes[number]
+            touch(rows, row, at)
 
 
 @compiled
@@ -32,10 +35,13 @@ def _remove(rows: Structure, items: np.ndarray) -> None:
 
 
 class Pending:
-    """The items whose summary is out of date, and by how much."""
+    """The items whose summary is out of date, and by how much. With a store, its owner saves `table`."""
 
-    def __init__(self) -> None:
-        self._rows, self._count = new_rows(4), 0
+    def __init__(self, store: Store | None = None) -> None:
+        self.table = Table(b"q", 4, store)
+        self.table.load(np.zeros(1, np.int64))
+        self._rows = self.table.rows
+        self._count = len(_records(self._rows))
 
     def __len__(self) -> int:
         return self._count

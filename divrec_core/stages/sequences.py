@@ -1,5 +1,7 @@
 """The sequence stage: keeps, for each item, what users chose just before and after it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from divrec_core.compiled import Structure, compiled
@@ -9,7 +11,7 @@ from divrec_core.stages.pending import Pending
 from divrec_core.stages.stage import DEFAULT_BUDGET, Stage
 from divrec_core.stages.summaries import LINKS, TRANSITIONS, Summaries
 from divrec_core.storage.rows import copy, peek
-from divrec_core.storage.store import Store
+from divrec_core.storage.store import Change, Store
 from divrec_core.storage.table import Table
 
 
@@ -51,7 +53,7 @@ class SequenceStage(Stage):
         super().__init__(store, budget, list(self._by_kind.values()), [])
         self.link_rows = self._by_kind[LINKS].rows
         self._share = partition, partitions
-        self._publishes, self._pending = publishes, Pending()
+        self._publishes, self._pending = publishes, Pending(store)
 
     def apply(self, runs: Runs) -> np.ndarray:
         """Returns the items whose rows may have changed."""
@@ -76,6 +78,10 @@ class SequenceStage(Stage):
         """Of the items that changed most, within a budget; without one, of all that changed."""
         pieces = self._in_pieces(self._pending.take(byte_budget))
         return [self.rows_of(kind, piece) for piece in pieces for kind in self._by_kind]
+
+    def sorted_changes(self) -> list[Iterable[Change]]:
+        """They say which summaries are waiting, so that a checkpoint need not send them all first."""
+        return [*super().sorted_changes(), self._pending.table.changes()]
 
     def rows_of(self, kind: bytes, items: np.ndarray) -> Summaries:
         """The links or the transitions of distinct items."""

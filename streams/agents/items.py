@@ -19,7 +19,8 @@ from streams.runtime import Runtime
 from streams.shards import Shards
 from streams.stateful import StatefulShard
 
-_QUIET_SECONDS = 0.15
+_QUIET_SECONDS, _QUIET_BYTES = 0.15, 32 << 20
+"""Once the stream has paused for so long, all that is waiting goes out, this much at a time."""
 _PAUSE, _BACKLOG_PAUSE, _BACKLOG_SECONDS = 0.3, 1.5, 3
 """The longest pauses between summaries: for live events, and for those that have waited anyway."""
 _TRANSACTION_BYTES = 4 << 20
@@ -50,10 +51,17 @@ class SummarisingShard(StatefulShard):
         await super().close()
         await self._writer.stop()
 
-    def flush(self, everything: bool) -> Awaitable[None]:
+    def withholds(self) -> bool:
+        return self.stage.pending > 0
+
+    def _budget(self) -> int:
+        if self.quiet(_QUIET_SECONDS):
+            return _QUIET_BYTES
         seconds = min(time.monotonic() - self.published_at, 1)
-        budget = round(seconds * self.bytes_per_second / self.runtime.manifest.partitions)
-        records, position = to_records(self.stage.summaries(None if everything else budget)), self.position
+        return round(seconds * self.bytes_per_second / self.runtime.manifest.partitions)
+
+    def _publish(self, budget: int | None) -> Awaitable[None]:
+        records, position = to_records(self.stage.summaries(budget)), self.position
         settled, events, self.unpublished = not self.stage.pending, self.unpublished, []
         # The more items a stream touches, the more a pause saves by sending each of them once.
         self.published_at = time.monotonic()
@@ -80,7 +88,7 @@ class SummarisingShard(StatefulShard):
             return
         await self.save_when_due()
         if self.position > self.settled and self.publishing_due():
-            await self.flush(everything=self.quiet(_QUIET_SECONDS))
+            await self._publish(self._budget())
 
 
 class ItemShard(SummarisingShard):
@@ -91,6 +99,9 @@ class ItemShard(SummarisingShard):
 
     def create_stage(self, store: Store) -> ItemStage:
         return ItemStage(self.runtime.manifest.model, store)
+
+    def flush(self) -> Awaitable[None]:
+        return self._publish(None)
 
     def publishing_due(self) -> bool:
         """Early in a fast replay, the user stage would use up its allowance during the pause."""
@@ -108,6 +119,10 @@ class SequenceShard(SummarisingShard):
         return SequenceStage(
             store, partition=self.partition.partition, partitions=self.runtime.manifest.partitions
         )
+
+    def flush(self) -> Awaitable[None]:
+        """The checkpoint holds what is waiting."""
+        return self._publish(self._budget())
 
     async def upkeep(self) -> None:
         self.done = self.position  # All that it publishes goes by budget.

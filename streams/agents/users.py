@@ -68,7 +68,7 @@ class UserShard(StatefulShard):
                     receiver, Envelope([span], cause.produced, events, wire.pack(piece)).pack(), events
                 )
 
-    def flush(self, everything: bool) -> Awaitable[None]:
+    def flush(self) -> Awaitable[None]:
         async def deliver(position: int) -> None:
             await self.runtime.outbox.delivered()
             self.done = self.settled = position
@@ -77,7 +77,7 @@ class UserShard(StatefulShard):
 
     async def upkeep(self) -> None:
         await self.save_when_due()
-        await self.flush(everything=False)
+        await self.flush()
 
 
 class Users:

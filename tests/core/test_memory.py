@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from divrec import Recommender
 from divrec_core.intake import Intake
 from divrec_core.stages.budget import share_budget
+from divrec_core.stages.sequences import SequenceStage
+from divrec_core.stages.summaries import to_records
 from divrec_core.stages.users import UserStage
 from divrec_core.storage.store import Store
 
@@ -44,3 +46,22 @@ def test_an_id_is_written_once_and_again_after_its_erasure(tmp_path):
         assert written({"op": "forget", "user": "ann"}) == {None}
         assert written({"user": "ann", "item": "tea"}) == {b"ann"}
         assert set(UserStage(store).names()) == {"ann", "bob"}
+
+
+def test_summaries_that_wait_for_their_budget_outlast_a_checkpoint(tmp_path):
+    def sent(stage, budget=None):
+        return dict(to_records(stage.summaries(budget)))
+
+    events = [{"user": n % 90, "item": n % 1201, "timestamp": n} for n in range(5000)]
+    runs, uninterrupted = UserStage().apply(Intake().strict(events)).runs, SequenceStage()
+    uninterrupted.apply(runs)
+    with closing(Store(tmp_path)) as store:
+        stage, parts = SequenceStage(store), []
+        stage.apply(runs)
+        for budget in (100_000, 300_000, None, None):
+            parts.append(sent(stage, budget))
+            store.write(stage.changes())
+            stage = SequenceStage(store)
+    assert [bool(part) for part in parts] == [True, True, True, False]
+    assert sum(map(len, parts)) == 2 * 1201
+    assert parts[0] | parts[1] | parts[2] == sent(uninterrupted)
