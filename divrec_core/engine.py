@@ -12,7 +12,7 @@ from typing import Any
 from divrec_core import messages as m
 from divrec_core import metrics, wire
 from divrec_core.answering.answerer import Answerer
-from divrec_core.answering.slots import share_links
+from divrec_core.answering.large_summaries import share_links
 from divrec_core.events import EventBatch
 from divrec_core.settings import Model
 from divrec_core.stages.budget import share_budget

@@ -54,7 +54,8 @@ def _reject(row: int, member: int, error: InvalidInput) -> Reject:
 
 
 def _table(events: list[RawEvent], row: Any, member: Any, rejects: list[Reject]) -> Table:
-    columns, absent = map(list, zip(*map(msgspec.structs.astuple, events), strict=True)), [None] * len(events)
+    columns = map(list, zip(*map(msgspec.structs.astuple, events), strict=True))
+    absent = [None] * len(events)
     given = {name: values for name, values in zip(COLUMNS, columns, strict=False) if values != absent}
     return Table(given, np.array(row, np.int64), np.array(member, np.int64), rejects)
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from divrec_core.answering import large_summaries as large
 from divrec_core.answering import slots as arrays
 from divrec_core.answering.labels import labels_of
 from divrec_core.answering.leaders import new_leaders, note_trends
@@ -22,14 +23,14 @@ from divrec_core.stages.summaries import FACTS, LINKS, PROFILES, STATS, TRANSITI
 from divrec_core.storage.rows import find
 
 _CURRENT = {
-    LINKS: arrays.LINKS_CURRENT,
-    TRANSITIONS: arrays.TRANSITIONS_CURRENT,
-    PROFILES: arrays.PROFILE_CURRENT,
+    LINKS: large.LINKS_CURRENT,
+    TRANSITIONS: large.TRANSITIONS_CURRENT,
+    PROFILES: large.PROFILE_CURRENT,
 }
 _ABSORB = {
-    LINKS: arrays.absorb_links,
-    TRANSITIONS: arrays.absorb_transitions,
-    PROFILES: arrays.absorb_profiles,
+    LINKS: large.absorb_links,
+    TRANSITIONS: large.absorb_transitions,
+    PROFILES: large.absorb_profiles,
 }
 _FETCHED_AT_ONCE = 2048
 

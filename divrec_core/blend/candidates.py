@@ -93,18 +93,13 @@ def _follow_links(
     """Every linked slot, and roughly the chance that it comes next."""
     depth = min(taste.linked, max(taste.together, FOLLOWED) if in_visit else 24)
     reached, count = np.empty(depth * LINKS + 1, np.int32), np.uint64(0)
-    items, link_slots, link_weights, support = (
-        slots.items,
-        slots.link_slots,
-        slots.link_weights,
-        taste.support,
-    )
+    items, link_slots, link_weights = slots.items, slots.link_slots, slots.link_weights
     parts, slow, fast = np.empty(LINKS, np.float32), 1.0, 3.0 * in_visit
     for age in range(depth):
         slot = choices[age].slot
         if age + 1 < depth:
             prefetch_links(link_slots[choices[age + 1].slot], link_weights[choices[age + 1].slot])
-        share = support[age] * items[slot].link_scale / (items[slot].count + SMOOTHING)
+        share = taste.support[age] * items[slot].link_scale / (items[slot].count + SMOOTHING)
         together = share * slow * 2 * (in_visit and age < taste.together)
         factors = np.float32(share * slow), np.float32(share * fast), np.float32(together)
         _mix_channels(link_weights[slot], factors, parts)

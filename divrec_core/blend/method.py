@@ -4,8 +4,8 @@ import numpy as np
 
 from divrec_core import messages as m
 from divrec_core.answering.index import Index
+from divrec_core.answering.large_summaries import refresh_links
 from divrec_core.answering.scope import past
-from divrec_core.answering.slots import refresh_links
 from divrec_core.blend.candidates import new_scratch
 from divrec_core.blend.columns import CATEGORY_MATCHES
 from divrec_core.blend.diversify import diversify

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divrec_core.answering.large_summaries import refresh_links
 from divrec_core.answering.scale import Scale
 from divrec_core.answering.scope import past
-from divrec_core.answering.slots import refresh_links
 from divrec_core.compiled import Structure, compiled
 from divrec_core.times import SECOND
 
