@@ -121,14 +121,14 @@ def tenfold(new_cluster: Callable[..., Cluster]) -> None:
             seconds, _ = ingest(cluster, size)
             time.sleep(10)
             users = [str(user).encode() for user in long_tail(*size)["user"][-20_000:].tolist()]
-            early = Load(cluster, users).run(5, 500).ms(50)
+            median = Load(cluster, users).run(5, 500).ms(50)
             eventually(partial(idle, worker), 300)
-            median = Load(cluster, users[::-1]).run(5, 500).ms(50)
+            settled = Load(cluster, users[::-1]).run(5, 500).ms(50)
             peaks = {role: round(memory_mb(pid, "VmHWM")) for role, pid in worker.children().items()}
             disk = worker.metric("divrec_state_bytes", medium="disk") / 2**20
         found.append((seconds / size[0], median))
         print(f"{size[0]:,} events: {size[0] / seconds:,.0f}/s, {disk:,.0f} MB on disk, peak MB {peaks}")
-        print(f"  p50 {early:.1f} ms after 10 s, and {median:.1f} ms once the last checkpoints are done")
+        print(f"  p50 {median:.1f} ms after 10 s, and {settled:.1f} ms once the last checkpoints are done")
     for name, small, large in zip(("event", "request"), *found, strict=True):
         show(
             f"Time for each {name} at ten times the size",
