@@ -72,7 +72,7 @@ class Engine:
     def accept(self, entry: Entry, sync: bool = True) -> None:
         """Logs all of an entry or none of it."""
         entries: list[Entry] = [entry]
-        if isinstance(entry, EventBatch) and len(entry) > CHUNK and len(entry) > (size := self._pass_size):
+        if isinstance(entry, EventBatch) and len(entry) > (size := self._pass_size):
             entries = [entry.take(slice(start, start + size)) for start in range(0, len(entry), size)]
         keyed = [(_LOG + next(self._numbers).to_bytes(8), one) for one in entries if len(one)]
         if self.store:

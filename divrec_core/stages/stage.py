@@ -26,14 +26,10 @@ class Texts:
         return self.many([key])[0]
 
     def many(self, keys: list[int]) -> list[str | None]:
-        unsaved, saving = self.unsaved, self._saving
-        stored = [key for key in keys if key not in unsaved and key not in saving] if self._store else []
-        raws = (
-            self._store.get([self._letter + key.to_bytes(8) for key in stored])
-            if self._store and stored
-            else []
-        )
-        found = {key: raw.decode() for key, raw in zip(stored, raws, strict=True) if raw is not None}
+        unsaved, saving, found = self.unsaved, self._saving, {}
+        if self._store and (stored := [key for key in keys if key not in unsaved and key not in saving]):
+            raws = self._store.get([self._letter + key.to_bytes(8) for key in stored])
+            found = {key: raw.decode() for key, raw in zip(stored, raws, strict=True) if raw is not None}
         return [unsaved[key] if key in unsaved else saving.get(key, found.get(key)) for key in keys]
 
     def remember(self, texts: dict[int, str]) -> None:
