@@ -13,17 +13,17 @@ import numpy as np
 from benchmarks.made_up_streams import made_up
 from benchmarks.quality_data import RETAIL, load
 from divrec_core.answering import scope as scoping
+from divrec_core.answering.large_summaries import lacks_any
 from divrec_core.blend.columns import CONTEXT, FEATURES
-from divrec_core.blend.features import describe
-from divrec_core.blend.taste import DEPTH, missing_links
-from divrec_core.compiled import Structure, compiled
+from divrec_core.blend.features import Described, describe
+from divrec_core.blend.liking import describe_affinity
+from divrec_core.blend.method import SLACK
 from divrec_core.engine import Engine
 from divrec_core.evaluation import protocols
 from divrec_core.evaluation.log import Log
 from divrec_core.evaluation.protocols import Plan
 from divrec_core.settings import Model
 from divrec_core.stages.stage import DEFAULT_BUDGET
-from divrec_core.stages.summaries import LINKS
 from divrec_core.times import SECOND
 
 DAY = 86_400 * SECOND
@@ -136,12 +136,15 @@ def made_up_plans() -> Iterator[Plan]:
     return (_stream(made_up(seed), 60, set(), 60) for seed in range(80))
 
 
-@compiled
-def _described(
-    scope: Structure, scratch: Structure, scale: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    described = describe(scope, scratch, scoping.past(scope, DEPTH), scale, np.int64(10), 0.0)
-    return described.slots, described.features, described.context
+def _described(engine: Engine) -> Described:
+    blend = engine.answerer.blend
+    blend.newcomers.refresh()
+    while True:
+        described = describe(blend.scope, blend.scratch, blend.landmarks, 10, 0.0)
+        describe_affinity(engine.index.slots, described.opinions, described.slots, SLACK, described.features)
+        if not lacks_any(engine.index.slots):
+            return described
+        engine.index.fetch_lacking()
 
 
 def questions(plan: Plan) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
@@ -161,9 +164,7 @@ def questions(plan: Plan) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
         if slot < 0 or not index.items[slot]["count"]:
             continue
         engine.answerer._begin(engine.users, log.users[plan.user[number]], plan.at[number] / SECOND, seen)
-        index.need(LINKS, missing_links(blend.scope, blend.landmarks))
-        blend.newcomers.refresh()
-        slots, features, context = _described(blend.scope, blend.scratch, blend.landmarks)
+        slots, features, context, *_ = _described(engine)
         if len(rows := np.flatnonzero(slots == slot)):
             yield number, int(rows[0]), features, context
 

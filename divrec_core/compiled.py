@@ -15,7 +15,13 @@ from numba.core.caching import InTreeCacheLocator
 from numba.experimental import structref
 from numba.extending import intrinsic
 
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless told, a loop takes `fastmath` from its first caller, and then no longer sees a NaN.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": False,
+}
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (divrec_core[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -90,6 +96,30 @@ def _prefetch(_context: Any, array: Any, offset: Any) -> Any:
 
 
 prefetch: Any = _prefetch
+
+
+@intrinsic
+def _borrow(_context: Any, arrays: Any, position: Any) -> Any:
+    """`arrays[position]` of a typed list, unchecked, and valid only while the list holds that array.
+
+    It skips the reference count, whose atomic update waits for memory that is seldom in the cache.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, pointer = signature.return_type, cgutils.voidptr_t
+        start = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(pointer, [pointer]), "numba_list_base_ptr"
+        )
+        first = builder.call(start, [context.make_helper(builder, signature.args[0], args[0]).data])
+        place = builder.gep(builder.bitcast(first, context.get_data_type(kind).as_pointer()), [args[1]])
+        array = context.make_array(kind)(context, builder, context.unpack_value(builder, kind, place))
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)
+        return array._getvalue()
+
+    return arrays.item_type(arrays, numba.types.int64), emit
+
+
+borrow: Any = _borrow
 
 
 @structref.register

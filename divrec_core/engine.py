@@ -12,7 +12,7 @@ from typing import Any
 from divrec_core import messages as m
 from divrec_core import metrics, wire
 from divrec_core.answering.answerer import Answerer
-from divrec_core.answering.large_summaries import share_links
+from divrec_core.answering.large_summaries import share_rows
 from divrec_core.events import EventBatch
 from divrec_core.settings import Model
 from divrec_core.stages.budget import share_budget
@@ -59,7 +59,7 @@ class Engine:
         self.stages = {"users": self.users, "items": self.items, "sequences": self.sequences}
         self.index.sources = {kind: partial(self.sequences.rows_of, kind) for kind in (LINKS, TRANSITIONS)}
         self.index.sources[PROFILES] = self.items.profiles
-        share_links(self.index.slots, self.sequences.link_rows)
+        share_rows(self.index.slots, self.sequences.link_rows, self.items.vector_rows)
         self.index.absorb(self.items.all_summaries())
 
         logged = list(store.scan(_LOG)) if store else []

@@ -41,7 +41,9 @@ def warm_up(answering: bool = True) -> None:
             published += stage.summaries()
     if not answering:
         return
-    Index(Model()).absorb(published)
+    index = Index(Model())
+    index.absorb(published)
+    index.fetch_lacking()
     engine = Engine(Model(), None, DEFAULT_BUDGET)
     engine.accept([m.CatalogEntry(item, categories=["any"]) for item in ("1", "new")])
     for part in slice(_EVENTS // 2), slice(_EVENTS // 2, None):

@@ -167,6 +167,11 @@ class Index:
         if self.sources:
             self._fetch(kind, _outdated_past(scope, depth, _CURRENT[kind]))
 
+    def fetch_lacking(self) -> None:
+        """Fetches what a compiled loop has found that it `lacks_any` of."""
+        for kind, lacking in zip((LINKS, PROFILES), large.take_lacking(self.slots), strict=True):
+            self.need(kind, np.unique(lacking))
+
     def _fetch(self, kind: bytes, keys: np.ndarray) -> None:
         for start in range(0, len(keys), _FETCHED_AT_ONCE):
             self.absorb([self.sources[kind](keys[start : start + _FETCHED_AT_ONCE])])

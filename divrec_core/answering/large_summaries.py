@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from divrec_core.answering.profiles import dot
 from divrec_core.answering.slots import claim_slot
 from divrec_core.compiled import Structure, compiled, prefetch
 from divrec_core.signals import CHANNELS
-from divrec_core.stages import links
+from divrec_core.stages import links, vectors
 from divrec_core.storage.rows import cell_of, home, index_of, peek
 
 LINKS_CURRENT, TRANSITIONS_CURRENT, PROFILE_CURRENT = 1, 2, 4
@@ -53,24 +54,22 @@ def absorb_links(slots: Structure, keys: np.ndarray, starts: np.ndarray, words: 
 
 
 @compiled
-def share_links(slots: Structure, rows: Structure) -> None:
-    slots.link_rows, slots.shares_links = rows, True
+def share_rows(slots: Structure, link_rows: Structure, vector_rows: Structure) -> None:
+    slots.link_rows, slots.vector_rows, slots.shares_rows = link_rows, vector_rows, True
 
 
 @compiled
-def refresh_links(slots: Structure, choices: np.ndarray) -> np.ndarray:
-    """Takes the outdated links of some choices from `link_rows`. Returns the slots that it lacks."""
-    items, missing, count = slots.items, np.empty(len(choices), np.int32), 0
-    for age in range(len(choices) if slots.shares_links else 0):
+def refresh_links(slots: Structure, choices: np.ndarray) -> None:
+    """Takes the outdated links of some choices from the shared rows, or notes that it lacks them."""
+    items = slots.items
+    for age in range(len(choices) if slots.shares_rows else 0):
         slot = choices[age].slot
         if not items[slot].current & LINKS_CURRENT:
             row = peek(slots.link_rows, items[slot].key)
             if len(row.head):
                 _absorb_link_row(slots, row.key, row.records[: row.size])
             else:
-                missing[count] = slot
-                count += 1
-    return missing[:count]
+                slots.lacking_links = np.append(slots.lacking_links, slot)
 
 
 @compiled
@@ -94,11 +93,45 @@ def absorb_transitions(slots: Structure, keys: np.ndarray, starts: np.ndarray, w
 
 
 @compiled
+def _absorb_profile(slots: Structure, slot: int, profile: np.ndarray) -> None:
+    item, squares = slots.items[slot], dot(profile, profile)
+    slots.profiles[slot], item.profiled = profile, item.rated
+    item.profile_scale = squares**-0.5 if squares else 0
+    item.current |= PROFILE_CURRENT
+
+
+@compiled
 def absorb_profiles(slots: Structure, keys: np.ndarray, starts: np.ndarray, words: np.ndarray) -> None:
     for number, key in enumerate(keys):
-        slot, squares = claim_slot(slots, key), 0
-        slots.profiles[slot] = profile = words[starts[number] : starts[number + 1]].view(np.int8).copy()
-        for value in profile:
-            squares += value * value
-        slots.items[slot].profile_scale = squares**-0.5 if squares else 0
-        slots.items[slot].current |= PROFILE_CURRENT
+        profile = words[starts[number] : starts[number + 1]].view(np.int8).copy()
+        _absorb_profile(slots, claim_slot(slots, key), profile)
+
+
+@compiled
+def refresh_profiles(slots: Structure, wanted: np.ndarray, least: int, slack: float) -> None:
+    """As `refresh_links`, for those of some slots that have at least `least` ratings.
+
+    A profile takes a pass over them all, so it stands until their number has changed by the share `slack`.
+    """
+    items = slots.items
+    for slot in wanted[: len(wanted) * slots.shares_rows]:
+        item = items[slot]
+        moved = abs(item.rated - item.profiled) >= int(slack * item.rated)
+        if not item.current & PROFILE_CURRENT and item.rated >= least and moved:
+            row = peek(slots.vector_rows, item.key)
+            if len(row.head):
+                _absorb_profile(slots, slot, vectors.profile_of(row))
+            else:
+                slots.lacking_profiles = np.append(slots.lacking_profiles, slot)
+
+
+@compiled
+def lacks_any(slots: Structure) -> bool:
+    return len(slots.lacking_links) + len(slots.lacking_profiles) > 0
+
+
+@compiled
+def take_lacking(slots: Structure) -> tuple[np.ndarray, np.ndarray]:
+    lacking = slots.lacking_links, slots.lacking_profiles
+    slots.lacking_links = slots.lacking_profiles = np.empty(0, np.int32)
+    return lacking

@@ -31,6 +31,7 @@ ITEM = np.dtype(
         ("variance", "f4"),
         ("link_scale", "f4"),  # A link's weights times this are its channels.
         ("profile_scale", "f4"),  # Its profile times this has length 1.
+        ("profiled", "i4"),  # `rated`, when it took its profile.
         # log2 of each decayed count, as of time 0: take `at / HALF_LIVES` off it. Its order never ages.
         ("trends", "f8", (len(HALF_LIVES),)),
         ("first", "i8"),
@@ -66,8 +67,13 @@ SLOTS = structure(
     newest=types.int64,
     liked_from=types.int64,  # In hundredths.
     events=types.int64,  # The sum of the items' counts.
-    link_rows=ROWS,  # Those of a sequence stage in this process, if `shares_links`.
-    shares_links=types.boolean,
+    # If `shares_rows`, the stages in this process, whose rows give the large summaries.
+    shares_rows=types.boolean,
+    link_rows=ROWS,
+    vector_rows=ROWS,
+    # The slots whose links or profile were wanted, and whose rows were not in memory.
+    lacking_links=types.int32[::1],
+    lacking_profiles=types.int32[::1],
     rows=ROWS,
     by_key=ROW,  # The position of an item's record is its slot.
     ratings=ROW,  # The histogram of all ratings.
@@ -90,8 +96,9 @@ def new_slots(cosines: np.ndarray) -> Structure:
     )
     slots.profiles = List([np.empty(0, np.int8)])
     slots.categories = List([np.empty(0, np.int64)])
-    slots.rows = slots.link_rows = new_rows(2)
-    slots.shares_links = False
+    slots.rows = slots.link_rows = slots.vector_rows = new_rows(2)
+    slots.shares_rows, slots.lacking_links = False, np.empty(0, np.int32)
+    slots.lacking_profiles = slots.lacking_links
     slots.by_key, slots.ratings = claim(slots.rows, 0), claim(slots.rows, 1)
     return slots
 

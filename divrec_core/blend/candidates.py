@@ -14,7 +14,7 @@ from divrec_core.answering.selection import trending
 from divrec_core.blend.newcomers import CROWD, newcomers_for
 from divrec_core.blend.strongest import strongest
 from divrec_core.blend.taste import Taste
-from divrec_core.compiled import Structure, compiled, inlined, new, prefetch, structure
+from divrec_core.compiled import Structure, borrow, compiled, inlined, new, prefetch, structure
 from divrec_core.signals import LINKS, TRENDING
 from divrec_core.storage.rows import with_room
 from divrec_core.times import SECOND
@@ -33,6 +33,9 @@ FOLLOWED = 12
 
 _DAY = 86_400 * SECOND
 _TRENDS = (1, 2, 3)
+
+_STRIDE = 64
+"""Links summed between two prefetches, so that the next choice's arrive while the processor is busy."""
 
 # `strengths` and `places` are by slot, and all zeros between requests. A place is a candidate's position
 # plus one. `label_rows` is the same for `describe_content`. `unchosen` is kept by `Newcomers`.
@@ -65,11 +68,11 @@ def dormancy(scope: Structure, choices: np.ndarray) -> float:
 
 
 @inlined
-def prefetch_links(neighbours: np.ndarray, weights: np.ndarray) -> None:
-    for offset in range(0, neighbours.nbytes, 64):
-        prefetch(neighbours, offset)
-        prefetch(weights, 2 * offset)
-        prefetch(weights, 2 * offset + 64)
+def prefetch_links(neighbours: np.ndarray, weights: np.ndarray, start: int, end: int) -> None:
+    for link in range(start, min(end, len(neighbours)), 16):
+        prefetch(neighbours, 4 * link)
+        prefetch(weights, 8 * link)
+        prefetch(weights, 8 * link + 64)
 
 
 @inlined
@@ -95,20 +98,29 @@ def _follow_links(
     reached, count = np.empty(depth * LINKS + 1, np.int32), np.uint64(0)
     items, link_slots, link_weights = slots.items, slots.link_slots, slots.link_weights
     parts, slow, fast = np.empty(LINKS, np.float32), 1.0, 3.0 * in_visit
+    before = np.empty(_STRIDE, np.float32)
+    for choice in choices[: taste.linked]:
+        prefetch_links(borrow(link_slots, choice.slot), borrow(link_weights, choice.slot), 0, 1)
     for age in range(depth):
-        slot = choices[age].slot
-        if age + 1 < depth:
-            prefetch_links(link_slots[choices[age + 1].slot], link_weights[choices[age + 1].slot])
+        slot, following = choices[age].slot, choices[min(age + 1, depth - 1)].slot
         share = taste.support[age] * items[slot].link_scale / (items[slot].count + SMOOTHING)
         together = share * slow * 2 * (in_visit and age < taste.together)
         factors = np.float32(share * slow), np.float32(share * fast), np.float32(together)
-        _mix_channels(link_weights[slot], factors, parts)
-        neighbours = link_slots[slot]
-        for link in range(len(neighbours) if share > 0 else 0):
-            other = np.uint32(neighbours[link])
-            before = totals[other]
-            totals[other], reached[count] = before + parts[link], other
-            count += np.uint64(np.float32(before).view(np.int32) == 0)
+        _mix_channels(borrow(link_weights, slot), factors, parts)
+        neighbours, ahead = (
+            borrow(link_slots, slot),
+            (borrow(link_slots, following), borrow(link_weights, following)),
+        )
+        for start in range(0, LINKS, _STRIDE):
+            prefetch_links(*ahead, start, start + _STRIDE)
+            some = np.uint64(max(min(len(neighbours) - start, _STRIDE), 0) * (share > 0))
+            for link in range(some):
+                other = np.uint32(neighbours[np.uint64(start) + link])
+                before[link] = total = totals[other]
+                totals[other] = total + parts[np.uint64(start) + link]
+            for link in range(some):
+                reached[count] = neighbours[np.uint64(start) + link]
+                count += np.uint64(np.float32(before[link]).view(np.int32) == 0)
         slow, fast = slow * (0.93 if in_visit else 0.98), fast * 0.7
     strengths = np.empty(count, np.float32)
     for position in range(len(strengths)):

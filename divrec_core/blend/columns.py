@@ -15,8 +15,8 @@ from divrec_core.compiled import compiled
     POPULARITY_STEP, RATING_STEP, MOMENTUM_STEP, UNRELEASED,
     LIKE_LAST, LIKE_RECENT, LIKE_NEAREST, LIKE_LIKED, LIKE_OTHERS,
     SEEN, SEEN_LONG_AGO, SEEN_THIS_VISIT,
-    CATEGORY_MATCHES,
-) = range(LANES, LANES + 23)  # fmt: skip
+    AFFINITY, EXPECTED, CATEGORY_MATCHES,
+) = range(LANES, LANES + 25)  # fmt: skip
 
 TITLE_MATCHES, FEATURES = CATEGORY_MATCHES + 4, CATEGORY_MATCHES + 8
 """There are four matches of each kind, the first of them to the liked choices."""

@@ -11,11 +11,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import create_struct_proxy
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from divrec_core.blend.candidates import FOLLOWED, SMOOTHING, prefetch_links
 from divrec_core.blend.taste import Taste
-from divrec_core.compiled import Structure, compiled
+from divrec_core.compiled import Structure, borrow, compiled
 from divrec_core.signals import CHANNELS, LINKS, WIDE
 
 LAST, FAST, SLOW, TOGETHER, LIKED, DISLIKED = range(6)
@@ -93,12 +94,17 @@ def add_evidence(
         for lane in range(LANES):
             power = 1.0 if lane < SQUARES else unit if lane < COSINES else unit * users
             factors[lane] = weighting[WEIGHTINGS[lane]] * unit * power
-        neighbours, weights, count = link_slots[slot], link_weights[slot], np.uint64(0)
+        neighbours, weights, count = borrow(link_slots, slot), borrow(link_weights, slot), np.uint64(0)
         if age + 1 < taste.linked and age + 1 >= FOLLOWED:
-            prefetch_links(link_slots[choices[age + 1].slot], link_weights[choices[age + 1].slot])
-        for link in range(len(neighbours)):  # Without a branch, since hits and misses are a coin toss.
-            hits[count] = link
-            count += np.uint64(places[np.uint32(neighbours[link])] > 0)
+            following = choices[age + 1].slot
+            prefetch_links(borrow(link_slots, following), borrow(link_weights, following), 0, LINKS)
+        for start in range(0, len(neighbours), 64):  # As bits, since hits and misses are a coin toss.
+            bits = np.int64(0)
+            for link in range(min(len(neighbours) - start, 64)):
+                bits |= np.int64(places[np.uint32(neighbours[np.uint64(start + link)])] > 0) << link
+            while bits:
+                hits[count], bits = start + trailing_zeros(bits), bits & bits - 1  # type: ignore[call-arg]
+                count += np.uint64(1)
         voice = np.float32((slow + fast) * support * unit * (taste.dislike[age] < 0.5))
         for hit in range(count):
             found = hits[hit]

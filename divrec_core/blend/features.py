@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divrec_core.answering.scope import HIDE_SEEN
+from divrec_core.answering.large_summaries import refresh_links
+from divrec_core.answering.scope import HIDE_SEEN, past
 from divrec_core.blend.candidates import BREAK, dormancy, find_candidates
 from divrec_core.blend.columns import (
     CONTEXT,
@@ -25,8 +26,9 @@ from divrec_core.blend.columns import (
 from divrec_core.blend.content import describe_content
 from divrec_core.blend.evidence import DISLIKE_LANE, LANES, SUPPORT_LANE, add_evidence
 from divrec_core.blend.likeness import cosines_to, majority, signature_columns
+from divrec_core.blend.liking import Opinions, describe_liking
 from divrec_core.blend.standing import describe_standing
-from divrec_core.blend.taste import DEVIATION, MEAN, Taste, taste_of
+from divrec_core.blend.taste import DEPTH, DEVIATION, MEAN, Taste, taste_of
 from divrec_core.compiled import Structure, compiled
 from divrec_core.stages import history
 from divrec_core.times import SECOND
@@ -43,6 +45,7 @@ class Described(NamedTuple):
     because: np.ndarray
     disliked: np.ndarray
     """The share of each candidate's links that come from choices with a low rating."""
+    opinions: Opinions
 
 
 @compiled(fastmath=True)
@@ -148,14 +151,15 @@ def _describe_user(
 
 
 @compiled
-def describe(
-    scope: Structure, scratch: Structure, choices: np.ndarray, scale: np.ndarray, n: int, novelty: float
-) -> Described:
-    """The candidates for a list of n, given `past(scope, DEPTH)` and the `landmarks` of the rating scale.
+def describe(scope: Structure, scratch: Structure, scale: np.ndarray, n: int, novelty: float) -> Described:
+    """The candidates for a list of n, given the `landmarks` of the rating scale.
 
-    There must be no `missing_links`.
+    Their `AFFINITY` is left to `describe_affinity`. If the index then `lacks_any` summaries, have it fetch
+    them and start again.
     """
+    choices = past(scope, DEPTH)
     taste = taste_of(choices, scale)
+    refresh_links(scope.slots, choices[: taste.linked])
     candidates = find_candidates(scope, scratch, choices, taste, n, novelty)
     features, context = np.zeros((len(candidates), FEATURES), np.float32), np.zeros(CONTEXT, np.float32)
     places = scratch.places
@@ -165,9 +169,10 @@ def describe(
     describe_standing(scope, choices, candidates, scale, features, context)
     disliked = _scale_lanes(features, context)
     _describe_likeness(scope.slots, choices, taste, candidates, features)
+    opinions = describe_liking(scope.slots.items, choices, candidates, scale, features)
     describe_content(scope.slots, scratch.label_rows, choices, taste, candidates, features)
     if scope.seen != HIDE_SEEN:
         _describe_repeats(scope, candidates, features)
     _describe_user(scope, choices, taste, scale, context)
     context[DORMANT] = dormancy(scope, choices)
-    return Described(candidates, features, context, because, disliked)
+    return Described(candidates, features, context, because, disliked, opinions)

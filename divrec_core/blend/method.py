@@ -4,22 +4,23 @@ import numpy as np
 
 from divrec_core import messages as m
 from divrec_core.answering.index import Index
-from divrec_core.answering.large_summaries import refresh_links
-from divrec_core.answering.scope import past
+from divrec_core.answering.large_summaries import lacks_any
+from divrec_core.answering.ranks import value_at
 from divrec_core.blend.candidates import new_scratch
-from divrec_core.blend.columns import CATEGORY_MATCHES
+from divrec_core.blend.columns import CATEGORY_MATCHES, FEATURES
 from divrec_core.blend.diversify import diversify
-from divrec_core.blend.features import describe
+from divrec_core.blend.features import Described, describe
+from divrec_core.blend.liking import describe_affinity
 from divrec_core.blend.newcomers import Newcomers, lift_newcomers
 from divrec_core.blend.ranker import score, softmax
-from divrec_core.blend.taste import DEPTH, landmarks, missing_links, taste_of
+from divrec_core.blend.taste import landmarks
 from divrec_core.blend.tuner import Tuner
 from divrec_core.blend.weights import Weights
 from divrec_core.compiled import Structure, compiled
 from divrec_core.methods.base import NO_REASON, Method, Picks
 from divrec_core.stages.deltas import Votes
-from divrec_core.stages.summaries import LINKS
 from divrec_core.stages.users import UserStage
+from divrec_core.storage.rows import copy
 
 DIVERSITY = 0.3
 """The default."""
@@ -30,7 +31,29 @@ _DISLIKE = 3.0
 _NOVELTY = 1.5
 """At `novelty` 1, an item's chance is divided by its count of users to this power."""
 
-_OUTDATED = -1
+SLACK = 1e-4
+"""Below 10,000 ratings an item's profile is exact, and above that an event costs no more to show."""
+
+_CONTENDERS = 32
+_LACKING = -1
+
+
+@compiled
+def _relevance(slots: Structure, described: Described, weights: np.ndarray) -> np.ndarray:
+    """Profiles are large, so the candidates are first scored without, and the best of them again."""
+    if not len(described.slots):
+        return np.empty(0, np.float32)
+    relevance = score(weights, described.features, described.context)
+    if len(described.opinions.slots):
+        rows = np.flatnonzero(relevance >= value_at(relevance, _CONTENDERS))
+        features, contenders = np.empty((len(rows), FEATURES), np.float32), np.empty(len(rows), np.int32)
+        for place, row in enumerate(rows):
+            contenders[place] = described.slots[row]
+            copy(described.features[row], features[place])
+        describe_affinity(slots, described.opinions, contenders, SLACK, features)
+        for place, value in enumerate(score(weights, features, described.context)):
+            relevance[rows[place]] = value
+    return relevance
 
 
 @compiled
@@ -43,14 +66,12 @@ def _recommend(
     diversity: float,
     novelty: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """The fields of `Picks`. The last is `_OUTDATED` if the index must first fetch links."""
-    choices, items, personalised = past(scope, DEPTH), scope.slots.items, 0
-    if len(refresh_links(scope.slots, choices[: taste_of(choices, scale).linked])):
-        return np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32), _OUTDATED
-    candidates, features, context, because, disliked = describe(scope, scratch, choices, scale, n, novelty)
-    if not len(candidates):
-        return candidates, np.empty(0), because, 0
-    relevance, matches = score(weights, features, context), features[:, CATEGORY_MATCHES]
+    """The fields of `Picks`. The last is `_LACKING` if the index must first fetch summaries."""
+    described, items, personalised = describe(scope, scratch, scale, n, novelty), scope.slots.items, 0
+    candidates, features, _, because, disliked, _ = described
+    relevance, matches = _relevance(scope.slots, described, weights), features[:, CATEGORY_MATCHES]
+    if lacks_any(scope.slots):
+        return candidates, np.empty(0), because, _LACKING
     lift_newcomers(items, candidates, matches, relevance)
     for row, slot in enumerate(candidates):
         relevance[row] -= _DISLIKE * disliked[row] * disliked[row]
@@ -95,8 +116,8 @@ class Blend(Method):
         given = self.scope, self.scratch, self.landmarks, self.weights.values
         options = request.n, diversity, float(request.novelty)
         slots, scores, because, personalised = _recommend(*given, *options)
-        if personalised == _OUTDATED:
-            self.index.need(LINKS, missing_links(self.scope, self.landmarks))
+        while personalised == _LACKING:
+            self.index.fetch_lacking()
             slots, scores, because, personalised = _recommend(*given, *options)
         return Picks(slots, scores, because, bool(personalised))
 

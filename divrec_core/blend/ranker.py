@@ -78,8 +78,8 @@ def _add_outer(matrix: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
 @compiled(fastmath=True)
 def add_gradient(
     weights: np.ndarray, features: np.ndarray, context: np.ndarray, chosen: int, gradient: np.ndarray
-) -> np.ndarray:
-    """Adds the gradient of minus the log chance of the chosen row. Returns the scores."""
+) -> None:
+    """Adds the gradient of minus the log chance of the chosen row."""
     scores, hidden, gates, gated = _forward(weights, features, context)
     errors, of_gated, zero = softmax(scores), np.zeros(_GATED, np.float32), np.float32(0)
     errors[chosen] -= 1
@@ -99,4 +99,3 @@ def add_gradient(
     of_hidden, to_hidden = np.dot(features.T, hidden).reshape(-1), gradient[_W_START:]
     for weight in range(len(to_hidden)):
         to_hidden[weight] += of_hidden[weight]
-    return scores

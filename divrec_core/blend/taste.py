@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divrec_core.answering.large_summaries import refresh_links
 from divrec_core.answering.scale import Scale
-from divrec_core.answering.scope import past
-from divrec_core.compiled import Structure, compiled
+from divrec_core.compiled import compiled
 from divrec_core.times import SECOND
 
 DEPTH = 64
@@ -59,10 +57,3 @@ def taste_of(choices: np.ndarray, scale: np.ndarray) -> Taste:
         support[age] = (1 - dislike[age]) * choice.weight * len(choices) / weights
         together += choices[0].time - choice.time < SECOND
     return Taste(support, dislike, liked, together, min(len(choices), max(together, _LINKED)))
-
-
-@compiled
-def missing_links(scope: Structure, scale: np.ndarray) -> np.ndarray:
-    """The items whose links the open request will read, and the index has yet to fetch."""
-    choices = past(scope, DEPTH)
-    return refresh_links(scope.slots, choices[: taste_of(choices, scale).linked])

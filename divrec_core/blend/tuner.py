@@ -5,16 +5,17 @@ from collections import deque
 import numpy as np
 
 from divrec_core.answering.index import Index
-from divrec_core.answering.scope import HIDE_SEEN, begin, past
+from divrec_core.answering.large_summaries import lacks_any
+from divrec_core.answering.scope import HIDE_SEEN, begin
 from divrec_core.blend.features import describe
-from divrec_core.blend.ranker import add_gradient
-from divrec_core.blend.taste import DEPTH, LIKED, missing_links
+from divrec_core.blend.liking import describe_affinity
+from divrec_core.blend.ranker import score
+from divrec_core.blend.taste import LIKED
 from divrec_core.blend.weights import Weights
 from divrec_core.compiled import Structure, compiled
 from divrec_core.events import UNIT, UNRATED
 from divrec_core.signatures import mix
 from divrec_core.stages import history
-from divrec_core.stages.summaries import LINKS
 from divrec_core.storage.rows import find
 
 ENOUGH_EVENTS = 1000
@@ -32,8 +33,11 @@ PER_BATCH = 0.1
 _SPREAD = 12
 """Samples come from this many times as many of a batch's first events, for which the index is freshest."""
 
+_SLACK = 0.2
+"""Every batch outdates most profiles, and a sample does not need them exact."""
+
 _LIST = 10
-_UNKNOWN, _MISSED, _RANKED, _HIT = range(4)
+_MISSED, _LACKING = -1, -2
 
 
 @compiled
@@ -74,25 +78,17 @@ def _rewind(scope: Structure, histories: Structure, votes: np.ndarray, at: int) 
 
 
 @compiled
-def _learn_from(
-    scope: Structure,
-    scratch: Structure,
-    scale: np.ndarray,
-    item: int,
-    weights: np.ndarray,
-    gradient: np.ndarray,
-) -> int:
-    slot = find(scope.slots.by_key, item)
-    if slot < 0:
-        return _UNKNOWN
-    described = describe(scope, scratch, past(scope, DEPTH), scale, np.int64(_LIST), 0.0)
-    for row, candidate in enumerate(described.slots):
-        if candidate == slot:
-            scores, ahead = add_gradient(weights, described.features, described.context, row, gradient), 0
-            for value in scores:
-                ahead += value >= scores[row]
-            return _HIT if ahead <= _LIST else _RANKED
-    return _MISSED
+def _sample(
+    scope: Structure, scratch: Structure, scale: np.ndarray, item: int
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """The item's row among the candidates, or `_MISSED` or `_LACKING`; their features; the context."""
+    candidates, features, context, _, _, opinions = describe(scope, scratch, scale, _LIST, 0.0)
+    slot, chosen = find(scope.slots.by_key, item), _MISSED
+    for row, candidate in enumerate(candidates):
+        chosen = row if candidate == slot else chosen
+    if chosen != _MISSED:
+        describe_affinity(scope.slots, opinions, candidates, _SLACK, features)
+    return _LACKING if lacks_any(scope.slots) else chosen, features, context
 
 
 class Tuner:
@@ -135,10 +131,11 @@ class Tuner:
         return self._lag - size
 
     def _ask(self, item: int, scale: np.ndarray) -> None:
-        weights = self._weights
-        self._index.need(LINKS, missing_links(self._scope, scale))
-        outcome = _learn_from(self._scope, self._scratch, scale, item, weights.moving, weights.gradient)
+        while (sample := _sample(self._scope, self._scratch, scale, item))[0] == _LACKING:
+            self._index.fetch_lacking()
+        chosen, features, context = sample
         self.samples += 1
-        self.hits += outcome == _HIT
-        if outcome >= _RANKED:
-            weights.count_sample()
+        if chosen != _MISSED:
+            scores = score(self._weights.values, features, context)
+            self.hits += int(np.count_nonzero(scores >= scores[chosen]) <= _LIST)
+            self._weights.learn(features, context, chosen)

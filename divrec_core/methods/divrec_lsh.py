@@ -15,7 +15,7 @@ from divrec_core.events import UNIT
 from divrec_core.methods.base import NO_REASON, NOTHING, Picks, finish
 from divrec_core.methods.predictor import Estimates, Predictor
 from divrec_core.signatures import distance
-from divrec_core.storage.rows import cell_of
+from divrec_core.storage.rows import cell_of, copy
 
 BITS, TABLES, THRESHOLD = 4, 10, 3.5
 """The paper's r, T and w. On a scale other than 1 to 5, w sits at the same place in the range."""
@@ -23,18 +23,21 @@ BITS, TABLES, THRESHOLD = 4, 10, 3.5
 SERVED_CANDIDATES = 100
 """A served list is chosen among this many of the best predictions, plus its length."""
 
+_AT_ONCE = 2048
+"""Items whose buckets stay in the processor's cache."""
+
 
 @compiled
 def buckets(signatures: np.ndarray, items: np.ndarray, bits: int, tables: int) -> np.ndarray:
     """Step 1: each item's index (tables, items). Table t reads bits t·r to t·r + r of the signature."""
     found = np.empty((tables, len(items)), np.int64)
     for table in range(tables):
-        word, shift = divmod(table * bits, 64)
-        for position, item in enumerate(items):
-            value = np.uint64(signatures[item, word]) >> np.uint64(shift)
+        (word, shift), row = divmod(table * bits, 64), found[table]
+        for position in range(len(items)):
+            value = np.uint64(signatures[np.uint32(items[position]), word]) >> np.uint64(shift)
             if shift + bits > 64:
-                value |= np.uint64(signatures[item, word + 1]) << np.uint64(64 - shift)
-            found[table, position] = np.int64(value) & (1 << bits) - 1
+                value |= np.uint64(signatures[items[position], word + 1]) << np.uint64(64 - shift)
+            row[position] = np.int64(value) & (1 << bits) - 1
     return found
 
 
@@ -45,21 +48,27 @@ def predictions(targets: np.ndarray, rated: np.ndarray, ratings: np.ndarray) -> 
     A prediction is the mean rating over every pair of a table and a rated item in the target's
     bucket of that table, or NaN where there is no such pair.
     """
-    totals, cells = np.zeros((targets.shape[1], 2)), 64
+    totals, counts, cells = np.zeros(targets.shape[1]), np.zeros(targets.shape[1]), 64
     while cells < 4 * len(ratings):
         cells *= 2
+    used = 0
+    for found in (targets, rated):
+        for bucket in found.reshape(-1):
+            used |= bucket
+    direct = used < cells  # With few bits, each bucket has a cell of its own and needs no search.
     for table in range(len(targets)):
         index, keys, sums = np.full(cells, -1, np.int32), rated[table].reshape(-1, 1), np.zeros((cells, 2))
         for position, rating in enumerate(ratings):
-            cell = cell_of(index, keys, keys[position, 0])
+            cell = keys[position, 0] if direct else cell_of(index, keys, keys[position, 0])
             index[cell] = position
             sums[cell, 0] += np.rint(rating * UNIT)
             sums[cell, 1] += UNIT
-        for position, bucket in enumerate(targets[table]):
-            cell = cell_of(index, keys, bucket)
-            totals[position, 0] += sums[cell, 0]
-            totals[position, 1] += sums[cell, 1]
-    return totals[:, 0] / totals[:, 1]
+        for position in range(len(totals)):
+            bucket = targets[table, position]
+            cell = np.uint64(bucket if direct else cell_of(index, keys, bucket))
+            totals[position] += sums[cell, 0]
+            counts[position] += sums[cell, 1]
+    return totals / counts
 
 
 @compiled
@@ -122,9 +131,11 @@ def _rated(scope: Structure, power: int) -> tuple[np.ndarray, np.ndarray]:
 def _predict(scope: Structure, targets: np.ndarray, bits: int, tables: int, power: int) -> np.ndarray:
     """Equation 6 over the user's ratings, raised to a power."""
     signatures, items, (rated, ratings) = scope.slots.signatures, scope.slots.items, _rated(scope, power)
-    scores = predictions(
-        buckets(signatures, targets, bits, tables), buckets(signatures, rated, bits, tables), ratings
-    )
+    own, scores = buckets(signatures, rated, bits, tables), np.empty(len(targets))
+    step = max(_AT_ONCE, 8 * len(rated))
+    for start in range(0, len(targets), step):
+        some = buckets(signatures, targets[start : start + step], bits, tables)
+        copy(predictions(some, own, ratings), scores[start:])
     for position, slot in enumerate(targets):
         if items[slot].count == 0:  # No vector, and so no index.
             scores[position] = np.nan

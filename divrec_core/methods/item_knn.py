@@ -7,62 +7,28 @@ the items' profiles, shrunk where either has few ratings. A residual is a rating
 terms before the sum.
 """
 
-from typing import Any
-
 import numpy as np
 
 from divrec_core import messages as m
-from divrec_core.answering.scope import everything, past
+from divrec_core.answering.profiles import affinities, dot, item_bias, profile_weight, residuals_of
+from divrec_core.answering.ranks import value_at
+from divrec_core.answering.scope import everything, keep_allowed, past
 from divrec_core.answering.selection import best
-from divrec_core.compiled import Structure, compiled, inlined
+from divrec_core.compiled import Structure, borrow, compiled
 from divrec_core.methods.base import NO_REASON, NOTHING, Picks, finish, shortlist
 from divrec_core.methods.predictor import Estimates, Predictor
-from divrec_core.signals import PROFILE
 from divrec_core.stages.summaries import PROFILES
 
 NEIGHBOURS, DAMPING = 30, 0.02
-ITEM_PRIOR, USER_PRIOR, PROFILE_PRIOR = 5, 3, 12
-"""Ratings that it takes for an item's bias, a user's bias or a profile to count half."""
 
 DEPTH = 1000
 """The latest choices that count."""
 
+SCANNED = 5000
+"""In a larger catalog, only the best rated get a rough score, which reads a kilobyte of each."""
+
 CONTENDERS, RANKED_CONTENDERS = 50, 100
 """Beyond its length, how many of the best by a rough score a list is chosen from."""
-
-
-@inlined
-def _dot(a: np.ndarray, b: np.ndarray) -> int:
-    total = np.int32(0)
-    for place in range(min(len(a), len(b))):
-        total = np.int32(total + np.int32(np.int16(a[place]) * np.int16(b[place])))
-    return total  # type: ignore[return-value]
-
-
-@inlined
-def _weight(item: np.record) -> float:
-    return item.profile_scale * np.sqrt(item.rated / (item.rated + PROFILE_PRIOR))
-
-
-@inlined
-def _bias(item: Any, mean: float) -> float:
-    return (item.mean - mean) * item.rated / (item.rated + ITEM_PRIOR)
-
-
-@compiled
-def _residuals(scope: Structure, mean: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """The user's rated choices, their residuals, and the user's bias."""
-    items, choices, count, total = scope.slots.items, past(scope, DEPTH), 0, 0.0
-    residuals = np.empty(len(choices))
-    for choice in choices:
-        if not np.isnan(choice.rating):
-            residuals[count] = choice.rating - mean - _bias(items[choice.slot], mean)
-            choices[count], total = choice, total + residuals[count]
-            count += 1
-    bias = total / (count + USER_PRIOR)
-    for position in range(count):
-        residuals[position] -= bias
-    return choices[:count], residuals[:count], bias
 
 
 @compiled
@@ -70,19 +36,16 @@ def _estimate(
     scope: Structure, targets: np.ndarray, mean: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Predictions, the variances of the ratings behind them, and reasons."""
-    items, profiles, (rated, residuals, bias) = (
-        scope.slots.items,
-        scope.slots.profiles,
-        _residuals(scope, mean),
-    )
+    items, profiles = scope.slots.items, scope.slots.profiles
+    rated, residuals, bias = residuals_of(items, past(scope, DEPTH), mean)
     ratings, variances = np.empty(len(targets)), np.zeros(len(targets))
     reasons = np.full(len(targets), NO_REASON, np.int32)
     likeness, nearest = np.zeros((len(targets), NEIGHBOURS)), np.full((len(targets), NEIGHBOURS), -1)
-    weights = np.array([_weight(items[slot]) for slot in targets])
+    weights = np.array([profile_weight(items[slot]) for slot in targets])
     for position, choice in enumerate(rated):
-        profile, weight = profiles[choice.slot], _weight(items[choice.slot])
+        profile, weight = borrow(profiles, choice.slot), profile_weight(items[choice.slot])
         for target, slot in enumerate(targets):
-            alike, place = _dot(profile, profiles[slot]) * weight * weights[target], NEIGHBOURS - 1
+            alike, place = dot(profile, borrow(profiles, slot)) * weight * weights[target], NEIGHBOURS - 1
             if alike > likeness[target, place] and slot != choice.slot:
                 while place and alike > likeness[target, place - 1]:
                     likeness[target, place], nearest[target, place] = (
@@ -100,30 +63,31 @@ def _estimate(
                 count, plain, squares = count + 1, plain + rating, squares + rating * rating
                 if part * residuals[position] > most:
                     most, reasons[target] = part * residuals[position], rated[position].slot
-        ratings[target] = mean + _bias(items[slot], mean) + bias + total / mass
+        ratings[target] = mean + item_bias(items[slot], mean) + bias + total / mass
         variances[target] = squares / count - (plain / count) ** 2 if count else 0.0
     return ratings, variances, reasons
 
 
 @compiled
+def _best_rated(scope: Structure, mean: float) -> np.ndarray:
+    """The allowed items, or about `SCANNED` of them with the highest bias."""
+    items, offered = scope.slots.items, everything(scope)
+    found = np.empty_like(offered)
+    found = found[: keep_allowed(scope, offered, found, 0)]
+    biases = np.empty(len(found), np.float32)
+    for position, slot in enumerate(found):
+        biases[position] = item_bias(items[slot], mean)
+    return found[biases >= value_at(biases, SCANNED)]
+
+
+@compiled
 def _rough(scope: Structure, targets: np.ndarray, mean: float) -> np.ndarray:
-    """A linear stand-in for the prediction, at the cost of one product an item."""
-    items, profiles, (rated, residuals, _) = scope.slots.items, scope.slots.profiles, _residuals(scope, mean)
-    taste, largest = np.zeros(PROFILE, np.float32), 1e-9
-    for position, choice in enumerate(rated):
-        factor, profile = np.float32(residuals[position] * _weight(items[choice.slot])), profiles[choice.slot]
-        for place in range(len(profile)):
-            taste[place] += factor * profile[place]
-    for place in range(PROFILE):
-        largest = max(largest, abs(taste[place]))
-    packed, scores = np.empty(PROFILE, np.int8), np.empty(len(targets))
-    for place in range(PROFILE):
-        packed[place] = np.rint(taste[place] * 127 / largest)
-    scale = largest / 127 / (0.3 + 0.03 * len(rated))
+    """A stand-in for the prediction that is cheap enough for thousands of items."""
+    items = scope.slots.items
+    rated, residuals, _ = residuals_of(items, past(scope, DEPTH), mean)
+    scores = affinities(scope.slots, rated["slot"].copy(), residuals, targets, 0)
     for target, slot in enumerate(targets):
-        scores[target] = _bias(items[slot], mean) + scale * _weight(items[slot]) * _dot(
-            packed, profiles[slot]
-        )
+        scores[target] += item_bias(items[slot], mean)
     return scores
 
 
@@ -131,7 +95,11 @@ def _rough(scope: Structure, targets: np.ndarray, mean: float) -> np.ndarray:
 def _likeness(slots: Structure, slot: int, targets: np.ndarray) -> np.ndarray:
     items, profiles, scores = slots.items, slots.profiles, np.empty(len(targets))
     for target, other in enumerate(targets):
-        alike = _dot(profiles[slot], profiles[other]) * _weight(items[slot]) * _weight(items[other])
+        alike = (
+            dot(borrow(profiles, slot), borrow(profiles, other))
+            * profile_weight(items[slot])
+            * profile_weight(items[other])
+        )
         scores[target] = alike if alike > 0 else np.nan
     return scores
 
@@ -151,7 +119,7 @@ class ItemKnn(Predictor):
         return self._estimate(slots)[2]
 
     def contenders(self, request: m.Recommend) -> np.ndarray:
-        items = everything(self.scope)
+        items = _best_rated(self.scope, self.index.scale.mean)
         self.index.need_past(PROFILES, self.scope, DEPTH)
         self.index.need(PROFILES, items)
         most = max(shortlist(request), request.n + (RANKED_CONTENDERS if request.ranking else CONTENDERS))

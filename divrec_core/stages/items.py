@@ -41,6 +41,7 @@ class ItemStage(Stage):
         self._vectors, self._histograms = Table(b"v", vectors.WIDTH, store), Table(b"h", 2, store)
         self._facts = Texts(b"f", store)  # JSON: the id, and the catalog fields that were ever given.
         super().__init__(store, budget, [self._vectors, self._histograms], [self._facts])
+        self.vector_rows = self._vectors.rows
         self._new_stats: set[int] = set()
         self._new_facts: dict[int, str] = {}
         self._publishes, self._new_profiles = publishes, Pending()

@@ -182,28 +182,32 @@ def summarise(
 
 
 @compiled
-def sketch(vectors: Structure, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's profile: its ratings less their mean, each added with a random sign to a random place.
+def profile_of(row: Structure) -> np.ndarray:
+    """An item's ratings less their mean, each added with a random sign to a random place.
 
     The cosine of two profiles estimates the correlation of the items' ratings. They are bytes, scaled
     to fill their range. An item whose ratings are all equal has none.
     """
+    records, sums, largest = row.records, np.zeros(PROFILE), np.int64(0)
+    rated, total = (row.head[RATED], row.head[SUM]) if row.size else (0, 0)
+    for position in range(row.size if rated else 0):
+        if records[position, 1] >> 32:
+            noise = np.int64(mix(np.uint64(records[position, 0])) >> np.uint64(1))
+            centred = np.int32(records[position, 1]) * rated - total  # Times `rated`, to stay exact.
+            sums[noise & PROFILE - 1] += centred * (2 * (noise >> 62) - 1)
+    for bits in sums.view(np.int64):  # Magnitudes order as their bits do, and so this vectorises.
+        largest = max(largest, np.int64(bits & 0x7FFF_FFFF_FFFF_FFFF))
+    profile, factor = np.empty(PROFILE if largest else 0, np.int8), 127 / np.int64(largest).view(np.float64)
+    for place in range(len(profile)):
+        profile[place] = np.int32(np.rint(sums[place] * factor))
+    return profile
+
+
+@compiled
+def sketch(vectors: Structure, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     starts, words = np.zeros(len(items) + 1, np.int64), np.empty(len(items) * PROFILE // 8, np.int64)
-    sums = np.empty(PROFILE, np.int64)
     for number, item in enumerate(items):
-        row, largest = peek(vectors, item), 0
-        records = row.records
-        rated, total = (row.head[RATED], row.head[SUM]) if row.size else (0, 0)
-        sums[:] = 0
-        for position in range(row.size):
-            if records[position, 1] >> 32:
-                noise = np.int64(mix(np.uint64(records[position, 0])) >> np.uint64(1))
-                centred = np.int32(records[position, 1]) * rated - total  # Times `rated`, to stay exact.
-                sums[noise % PROFILE] += centred if noise >> 62 else -centred
-        for place in range(PROFILE):
-            largest = max(largest, abs(sums[place]))
-        starts[number + 1] = starts[number] + (PROFILE // 8 if largest else 0)
-        profile, factor = words[starts[number] : starts[number + 1]].view(np.int8), 127 / largest
-        for place in range(len(profile)):
-            profile[place] = np.rint(sums[place] * factor)
+        profile = profile_of(peek(vectors, item)).view(np.int64)
+        copy(profile, words[starts[number] :])
+        starts[number + 1] = starts[number] + len(profile)
     return starts, words[: starts[-1]]

@@ -1,18 +1,21 @@
 """The compiled pieces against plain numpy."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 
 from divrec import Recommender
 from divrec_core.answering import scope as scoping
 from divrec_core.answering.labels import BUCKETS
+from divrec_core.answering.ranks import value_at
 from divrec_core.answering.scale import Scale
 from divrec_core.answering.scope import PAST
 from divrec_core.blend import evidence, ranker
 from divrec_core.blend.candidates import SMOOTHING
 from divrec_core.blend.columns import CATEGORY_MATCHES, CONTEXT, FEATURES, TITLE_MATCHES, rough_log2
 from divrec_core.blend.content import describe_content
-from divrec_core.blend.diversify import diversify, penalty_of
+from divrec_core.blend.diversify import CLIFF, SPREADS, diversify, penalty_of
 from divrec_core.blend.likeness import majority
 from divrec_core.blend.strongest import strongest
 from divrec_core.blend.taste import landmarks, taste_of
@@ -165,6 +168,14 @@ def test_the_strongest_allowed_slots_are_found(world, seed):
     assert set(found) == set(linked[np.argsort(-strengths)[len(barred) :][:5]])
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_value_at_a_rank(seed):
+    values = np.random.default_rng(seed).normal(0, 3, 50).round(seed).astype("f4")
+    for rank in (1, 7, 50, 80):
+        expected = np.sort(values)[::-1][:rank].min()
+        assert expected - 1e-4 <= value_at(values, rank) <= expected
+
+
 @pytest.mark.parametrize("voters", [1, 2, 9, 64])
 def test_majority(voters):
     signatures = np.random.default_rng(voters).integers(-(2**63), 2**63, (70, 3))
@@ -176,18 +187,24 @@ def test_majority(voters):
 
 
 @pytest.mark.parametrize("diversity", [0.0, 0.3, 1.0])
-def test_diversify_is_greedy_on_summed_cosines(world, diversity):
+@pytest.mark.parametrize("spread", [0.01, 1, 9])
+def test_diversify_is_greedy_on_summed_cosines(world, diversity, spread):
     index = world[1]
     candidates = np.arange(60, dtype=np.int32)
-    relevance = np.random.default_rng(0).normal(size=60).astype("f4")
+    relevance = np.random.default_rng(0).normal(0, spread, 60).astype("f4")
     bits = np.unpackbits(index.signatures[:60].view(np.uint8), axis=1)
     cosines = np.cos(np.pi * (bits[:, None] != bits).mean(axis=2))
-    picks = []
+    picks, ranked = [], np.sort(relevance)[::-1]
+    penalty = penalty_of(diversity) * np.clip(ranked[4] - ranked[40], *SPREADS)
     for _ in range(25):
-        left = relevance - penalty_of(diversity) * cosines[picks[-12:]].sum(axis=0)
+        lead = relevance - ranked[9]
+        left = (
+            lead + lead.clip(0) + 2 * (lead + CLIFF).clip(max=0) - penalty * cosines[picks[-12:]].sum(axis=0)
+        )
         left[picks] = -np.inf
         picks.append(left.argmax())
-    assert diversify(index.slots, candidates, relevance, 25, diversity).tolist() == picks
+    pages = [sorted(picks[start : start + 10], key=lambda pick: -relevance[pick]) for start in (0, 10, 20)]
+    assert diversify(index.slots, candidates, relevance, 25, diversity).tolist() == [*chain(*pages)]
 
 
 @pytest.mark.parametrize(

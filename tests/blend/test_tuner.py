@@ -3,6 +3,8 @@ from scipy.stats import binom
 
 from divrec import Recommender
 from divrec_core.answering.answerer import Answerer
+from divrec_core.blend.columns import CONTEXT, FEATURES
+from divrec_core.blend.ranker import score
 from divrec_core.blend.tuner import LAG_LIMIT
 from divrec_core.blend.weights import Weights
 from divrec_core.intake import Intake
@@ -81,14 +83,14 @@ def test_sampling_pauses_while_the_index_is_far_behind():
 def test_it_follows_a_drift_that_the_starting_weights_get_wrong():
     """Each new user wants whichever item has waited longest: the opposite of a trend."""
     random, events, queue = np.random.default_rng(0), [], list(range(100))
-    for turn in range(9000):
+    for turn in range(10_000):
         # At first, users follow the crowd instead.
         place = random.integers(10) if turn >= 2000 else 99 - min(random.geometric(0.05), 99)
         queue.append(queue.pop(place))
         events.append({"user": turn, "item": queue[-1], "timestamp": START + 600 * turn})
     with Recommender() as recommender:
         rates = []
-        for part in events[:2000], events[2000:3000], events[3000:8000], events[8000:]:
+        for part in events[:2000], events[2000:3000], events[3000:9000], events[9000:]:
             before = recommender.quality()
             feed(recommender, part, 4)
             after = recommender.quality()
@@ -115,3 +117,16 @@ def test_weights_of_another_release_are_not_taken_over():
     assert fresh.samples == 0
     fresh.offer(weights.dump())
     assert fresh.samples == 100
+
+
+def test_requests_follow_the_steps_only_as_far_as_those_have_helped():
+    random, trusts = np.random.default_rng(0), {}
+    for name, unknown in ("as expected", 0), ("different", 1.5):
+        weights, start = Weights(), Weights().values
+        for _ in range(1500):
+            features = random.normal(0, 0.5, (30, FEATURES)).astype("f4")
+            context = random.normal(0, 0.5, CONTEXT).astype("f4")
+            truth = score(start, features, context) + unknown * features[:, 0]
+            weights.learn(features, context, int(np.argmax(truth + random.gumbel(size=30))))
+        trusts[name] = weights.trust
+    assert trusts["as expected"] < 0.3 and trusts["different"] > 0.6, trusts

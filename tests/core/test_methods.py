@@ -5,11 +5,13 @@ import random
 from collections import defaultdict
 
 import numpy as np
+import polars as pl
 import pytest
 
 from divrec import Recommender
 from divrec_core.keys import item_key
 from divrec_core.methods import divrec_lsh, mdp
+from divrec_core.methods.item_knn import SCANNED
 from tests import reference
 
 
@@ -310,3 +312,32 @@ def test_neighbour_variance_is_that_of_the_ratings_behind_the_prediction():
     ]
     assert len(hits) > 20
     assert variances == pytest.approx(sorted(variances))
+
+
+def test_item_knn_finds_the_best_predictions_in_a_catalog_that_it_does_not_scan():
+    rng = np.random.default_rng(0)
+    quality, item = rng.normal(3, 0.7, 2 * SCANNED), np.repeat(np.arange(2 * SCANNED), 6)
+    rating = np.clip(np.rint(quality[item] + rng.normal(0, 0.7, len(item))), 1, 5)
+    with Recommender() as rec:
+        rec.rate_many(
+            pl.DataFrame({"user": rng.integers(0, 3000, len(item)), "item": item, "rating": rating})
+        )
+        rec.rate("visitor", "unrated")
+        predicted = {item: rec.predict("visitor", item) for item in range(2 * SCANNED)}
+        ranked = sorted(predicted, key=predicted.get, reverse=True)
+        for start in (0, SCANNED + 1000):
+            hits = rec.recommend("visitor", method="item-knn", exclude=ranked[:start])
+            assert [hit.score for hit in hits] == [predicted[item] for item in ranked[start : start + 10]]
+
+
+def test_search_equals_a_scan_of_every_title():
+    rng, words = random.Random(0), ["red", "tea", "mug", "set", "reed", "team"]
+    titles = {f"i{n}": " ".join(rng.sample(words, 2)) for n in range(700)}
+    chosen = [item for item in titles for _ in range(rng.randint(0, 5))]
+    with Recommender() as rec:
+        rec.put_items({"item": item, "title": title} for item, title in titles.items())
+        rec.rate_many({"user": user, "item": item} for user, item in enumerate(chosen))
+        for text in ["tea", "ee mu", "red tea set", "i65", "i7 mug"]:
+            found = [item for item in titles if all(w in f"{titles[item]} {item}" for w in text.split())]
+            found.sort(key=lambda item: (item != text, -chosen.count(item), item_key(item)))
+            assert [hit.item for hit in rec.search(text, n=8)] == found[:8]
