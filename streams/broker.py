@@ -43,15 +43,9 @@ _POM = f"""<project>
   </dependencies>
 </project>
 """
-# The broker shares its cores with the workers. The optimising compiler and a concurrent collector would
-# take more of them in the first minutes than they give back.
-_JVM = (
-    "-Xmx512m",
-    "-XX:+UseSerialGC",
-    "-XX:MaxTenuringThreshold=1",
-    "-XX:TieredStopAtLevel=1",
-    "-XX:-UsePerfData",
-)
+# The broker shares its cores with the workers, and a concurrent collector would take more of them than it
+# gives back. Each collection holds every request up, so a large young generation keeps them few.
+_JVM = ("-Xmx512m", "-Xmn256m", "-XX:+UseSerialGC", "-XX:MaxTenuringThreshold=1", "-XX:-UsePerfData")
 _SINGLE_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -69,6 +63,8 @@ _SINGLE_NODE = {
     # More threads than the cores that it shares would only take turns.
     "num.io.threads": 2,
     "num.network.threads": 2,
+    # Answered fetches stay in memory until a purge, and lengthen those collections.
+    "fetch.purgatory.purge.interval.requests": 50,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
     "log.retention.check.interval.ms": 30_000,
 }

@@ -159,20 +159,32 @@ async def started(client: Any) -> AsyncIterator[Any]:
         await client.stop()
 
 
+async def send_batches(
+    producer: AIOKafkaProducer,
+    partition: TopicPartition,
+    records: Iterable[tuple[bytes | None, bytes | None]],
+    headers: list[tuple[str, bytes]] | None = None,
+) -> tuple[list[asyncio.Future[Any]], int]:
+    """Queues (key, value) pairs, at least one. Returns the batches' receipts, and the size of the last."""
+    batch, receipts = producer.create_batch(), []
+    for key, value in records:
+        while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            receipts.append(await producer.send_batch(batch, partition.topic, partition=partition.partition))
+            batch = producer.create_batch()
+    size = batch.record_count()
+    receipts.append(await producer.send_batch(batch, partition.topic, partition=partition.partition))
+    return receipts, size
+
+
 async def send_all(
     producer: AIOKafkaProducer,
     partition: TopicPartition,
     records: Iterable[tuple[bytes | None, bytes | None]],
     headers: list[tuple[str, bytes]] | None = None,
 ) -> int:
-    """Writes (key, value) pairs, of which there must be one at least. Returns the offset after the last."""
-    batch, receipts = producer.create_batch(), []
-    for key, value in records:
-        while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
-            receipts.append(await producer.send_batch(batch, partition.topic, partition=partition.partition))
-            batch = producer.create_batch()
-    receipts.append(await producer.send_batch(batch, partition.topic, partition=partition.partition))
-    return (await asyncio.gather(*receipts))[-1].offset + batch.record_count()
+    """Waits for the receipts of `send_batches`, and returns the offset after the last record."""
+    receipts, size = await send_batches(producer, partition, records, headers)
+    return (await asyncio.gather(*receipts))[-1].offset + size
 
 
 class _LeavingAtOnce(ssl.SSLObject):

@@ -30,6 +30,9 @@ COLD_SHARE, WARM_SHARE, WARMING = 0.05, 0.002, 200
 PER_BATCH = 0.1
 """Samples that a batch earns besides. A small one has fixed costs well above a tenth of a sample's."""
 
+_MOST_AT_ONCE = 10
+"""Samples from one batch in a cluster, whose batches are small, and where requests wait meanwhile."""
+
 _SPREAD = 12
 """Samples come from this many times as many of a batch's first events, for which the index is freshest."""
 
@@ -111,7 +114,8 @@ class Tuner:
         self._credit += PER_BATCH + len(votes) * max(WARM_SHARE, COLD_SHARE * WARMING / (WARMING + tried))
         if self._credit < 1:
             return
-        wanted, self._credit = int(self._credit), self._credit % 1
+        wanted = int(self._credit if self._index.sources else min(self._credit, _MOST_AT_ONCE))
+        self._credit %= 1
         # A replicated index may hold any event up to its newest: after a crash, the same batch comes again.
         since = newest if self._index.sources else newest + 1
         positions, times, lots = _fair_questions(votes, since, float(scale[LIKED]))

@@ -10,7 +10,7 @@ from divrec_core.errors import Unavailable
 from streams.agents.requests import Desk
 from streams.runtime import Runtime
 
-_RECORDS_AT_ONCE = 64
+_RECORDS_AT_ONCE = 128
 """Answers leave only when the agent yields, which it does between batches."""
 
 

@@ -59,6 +59,7 @@ class Desk:
                 if ticket.kind != headers.SYNC:
                     self._runtime.last_request = time.monotonic()
                 await self._serve(ticket)
+            await self._replies.flush()
 
     def unanswered(self) -> Iterator[ConsumerRecord]:
         return (ticket.record for waiting in (self._parked, self._bulk) for ticket in waiting)
@@ -70,6 +71,7 @@ class Desk:
             for ticket in parked:
                 if not self._expired(ticket):
                     await self._serve(ticket)
+            await self._replies.flush()
 
     async def serve_bulk(self) -> None:
         while await self._queued.wait():
@@ -79,6 +81,7 @@ class Desk:
                     await self._serve(ticket)
             if not self._bulk:
                 self._queued.clear()
+            await self._replies.flush()
             await self._runtime.breathe()
 
     def _expired(self, ticket: Ticket) -> bool:

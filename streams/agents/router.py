@@ -24,7 +24,7 @@ from streams.faust_internals import Fetch
 from streams.runtime import Runtime
 from streams.shards import Shards
 
-_EVENTS_PER_ENVELOPE = 2000
+_EVENTS_PER_ENVELOPE = 1000
 """The user stage answers no request while it applies an envelope."""
 
 

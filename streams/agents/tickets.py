@@ -3,22 +3,25 @@
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
 import msgspec
-from aiokafka import AIOKafkaProducer, ConsumerRecord, errors
+from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 
 from divrec_core import limits
 from divrec_core import messages as m
 from divrec_core.errors import InvalidInput
 from divrec_core.parsing import failure
 from streams import headers
-from streams.connection import partition_counts, started
+from streams.connection import partition_counts, send_batches, started
 from streams.runtime import Runtime
 
 _encode = msgspec.json.Encoder().encode
+_GATHERED_BYTES = 20_000
+"""Answers up to this size go to the producer in batches, which costs a fifth as much."""
 
 
 @dataclass(slots=True)
@@ -56,26 +59,43 @@ class Replies:
         self._runtime, self._producer = runtime, producer
         self._topics = runtime.settings.topics
         self._elsewhere: asyncio.Queue[tuple[Ticket, bytes]] = asyncio.Queue(10_000)
+        self._gathered: defaultdict[tuple[str, int], list[tuple[bytes, bytes]]] = defaultdict(list)
+        self._counts: dict[str, tuple[int, float]] = {}
+
+    async def _count(self, topic: str) -> int:
+        """A topic's partitions, as of at most a second ago. aiokafka takes long to say."""
+        count, until = self._counts.get(topic, (0, 0.0))
+        if (now := time.monotonic()) > until:
+            count = len(await self._producer.partitions_for(topic))
+            self._counts[topic] = count, now + 1
+        return count
 
     async def send(self, ticket: Ticket, answer: m.Answer) -> None:
+        """The answer may wait for `flush`."""
         answer.id = ticket.id
-        if ticket.kind is None:
-            body = _within_limit(answer)
-            if ticket.reply_to in (None, self._topics.responses):
-                # As librdkafka partitions. aiokafka's own hash is in Python, and takes a tenth of a request.
-                key, topic = str(ticket.id).encode(), self._topics.responses
-                partition = crc32(key) % len(await self._producer.partitions_for(topic))
-                await self.write(topic, key, body, partition)
-            elif not self._elsewhere.full():
-                self._elsewhere.put_nowait((ticket, body))
+        if ticket.kind is None and ticket.reply_to not in (None, self._topics.responses):
+            if not self._elsewhere.full():
+                self._elsewhere.put_nowait((ticket, _within_limit(answer)))
             return
         topic = self._topics.bulk_responses if ticket.kind == headers.BULK else self._topics.responses
-        body, size = _encode(answer), limits.MESSAGE_BYTES
+        key, count, partition = str(ticket.id).encode(), await self._count(topic), ticket.reply_partition
+        if ticket.kind is None or partition is None or partition >= count:
+            # As librdkafka partitions. aiokafka's own hash is in Python, and takes a tenth of a request.
+            partition = crc32(key) % count
+        body, size = _within_limit(answer) if ticket.kind is None else _encode(answer), limits.MESSAGE_BYTES
+        if len(body) <= _GATHERED_BYTES:
+            self._gathered[topic, partition].append((key, body))
+            return
         for start in range(0, len(body), size):
             more = [(headers.MORE, b"")] if start + size < len(body) else None
-            await self.write(
-                topic, str(ticket.id).encode(), body[start : start + size], ticket.reply_partition, more
-            )
+            await self.write(topic, key, body[start : start + size], partition, more)
+
+    async def flush(self) -> None:
+        gathered, self._gathered = self._gathered, defaultdict(list)
+        for partition, records in gathered.items():
+            with contextlib.suppress(errors.KafkaTimeoutError):
+                for receipt in (await send_batches(self._producer, TopicPartition(*partition), records))[0]:
+                    receipt.add_done_callback(_ignore)
 
     async def forward(self, ticket: Ticket, partition: int) -> None:
         record, since = ticket.record, str(round(ticket.since * 1000)).encode()
@@ -94,7 +114,7 @@ class Replies:
         partition: int | None = None,
         extra: Any = None,
     ) -> None:
-        if partition is not None and partition not in await self._producer.partitions_for(topic):
+        if partition is not None and partition >= await self._count(topic):
             partition = None
         with contextlib.suppress(errors.MessageSizeTooLargeError):
             receipt = await self._producer.send(topic, value, key, partition, headers=extra)
@@ -121,6 +141,7 @@ class Replies:
                         )
                         ticket.reply_to = None
                         await self.send(ticket, failure(problem))
+                        await self.flush()
                 ticket, body = await self._elsewhere.get()
 
 
