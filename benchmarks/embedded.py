@@ -18,7 +18,7 @@ from benchmarks.measuring import median_micros, seconds, show
 from benchmarks.quality_data import load
 from divrec import Recommender
 
-_SINGLY, _RTREC_KNOWN, _RTREC_BATCH, _ASKED, _ROUNDS = 200_000, 20_000, 1000, 2000, 3
+_SINGLY, _RTREC_KNOWN, _RTREC_BATCH, _ASKED, _TURN, _ROUNDS = 200_000, 20_000, 1000, 2000, 400, 3
 
 
 def movielens() -> pd.DataFrame:
@@ -76,7 +76,9 @@ def compare_lists(name: str, frame: pd.DataFrame, factor: int) -> float:
         rec.rate_many(frame)
         for side in als, rec.recommend:
             median_micros(side, first)
-        theirs, ours = median_micros(als, users), median_micros(rec.recommend, users)
+        # In turns, since the speed of a shared core drifts.
+        turns = [users[start : start + _TURN] for start in range(0, _ASKED, _TURN)]
+        theirs, ours = np.median([(median_micros(als, t), median_micros(rec.recommend, t)) for t in turns], 0)
     show(
         f"recommend, {name}",
         f"{ours:.0f} µs, ALS {theirs:.0f} µs: {theirs / ours:.1f}x",

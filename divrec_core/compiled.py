@@ -70,6 +70,9 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     # numba would compile a loop once more for each constant that another loop passes to it.
     if template := getattr(loop, "get_call_template", None):
         loop.get_call_template = lambda args, named: template(tuple(map(numba.types.unliteral, args)), named)
+        # numba takes a microsecond of each call to find the type of a `Structure`, which has it at hand.
+        type_of = loop.typeof_pyval
+        loop.typeof_pyval = lambda value: value._type if type(value) is Structure else type_of(value)
     return loop
 
 

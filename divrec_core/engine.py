@@ -28,7 +28,7 @@ CHUNK = 8192
 
 _LARGEST_PASS = 32 * CHUNK
 _WORTH_A_THREAD = 1000
-"""From this many events on, the sequence stage runs beside the item stage."""
+"""From this many events on, links, transitions and the item stage each get a thread."""
 
 _LOG = b"L"
 _LOG_LIMIT = 1_500_000
@@ -126,8 +126,8 @@ class Engine:
         if len(batch) < _WORTH_A_THREAD:
             rated, linked = self.items.apply(votes), self.sequences.apply(runs)
         else:
-            with ThreadPoolExecutor(1) as beside:
-                linking = beside.submit(self.sequences.apply, runs)
+            with ThreadPoolExecutor(2) as beside:
+                linking = beside.submit(self.sequences.apply, runs, beside)
                 rated = self.items.apply(votes)
                 self._publish()
                 linked = linking.result()

@@ -45,7 +45,16 @@ _POM = f"""<project>
 """
 # The broker shares its cores with the workers, and a concurrent collector would take more of them than it
 # gives back. Each collection holds every request up, so a large young generation keeps them few.
-_JVM = ("-Xmx512m", "-Xmn256m", "-XX:+UseSerialGC", "-XX:MaxTenuringThreshold=1", "-XX:-UsePerfData")
+_JVM = (
+    "-Xmx512m",
+    "-Xmn256m",
+    "-XX:+UseSerialGC",
+    "-XX:MaxTenuringThreshold=1",
+    "-XX:-UsePerfData",
+    # The optimising compiler saves a third of the broker's CPU, but must not hold requests up meanwhile.
+    "-XX:ThreadPriorityPolicy=1",
+    "-XX:CompilerThreadPriority=10",
+)
 _SINGLE_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,

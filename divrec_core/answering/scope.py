@@ -17,6 +17,9 @@ PAST = np.dtype([("slot", "i4"), ("rating", "f4"), ("weight", "f4"), ("time", "i
 SHOW_SEEN, HIDE_SEEN, HIDE_TYPES = range(3)
 LATEST = -1
 
+_PREFETCHED_BYTES = 8192
+"""A request reads a short history here and there, and would wait for memory each time."""
+
 SCOPE = structure(
     slots=SLOTS,
     leaders=LEADERS,
@@ -48,6 +51,9 @@ def new_scope(slots: Structure, leaders: Structure) -> Structure:
 def begin(scope: Structure, histories: Structure, user: int, at: int, seen: int) -> None:
     """Starts a request for a user's whole history, with no other filter."""
     scope.history = row = peek(histories, user)
+    for array in (row.index.view(np.uint8), row.records[: row.size].reshape(-1).view(np.uint8)):
+        for offset in range(0, len(array) if len(array) <= _PREFETCHED_BYTES else 0, 64):
+            prefetch(array, offset)
     scope.end = history.entries(row)
     last = row.records[row.order[scope.end - 1], history.TIME] if scope.end else 0
     scope.at = max(scope.slots.newest, last) if at == LATEST else at

@@ -24,8 +24,8 @@ ENOUGH_EVENTS = 1000
 LAG_LIMIT = 20_000
 """An index that is more events behind the histories is unlike the one that answers requests."""
 
-COLD_SHARE, WARM_SHARE, WARMING = 0.05, 0.002, 200
-"""The share of events sampled starts cold, and has halved after `WARMING` samples."""
+COLD_SHARE, WARM_SHARE, WARMING, WARM = 0.05, 0.002, 200, 1500
+"""The share of events sampled starts cold, has halved after `WARMING` samples, and is warm after `WARM`."""
 
 PER_BATCH = 0.1
 """Samples that a batch earns besides. A small one has fixed costs well above a tenth of a sample's."""
@@ -111,7 +111,8 @@ class Tuner:
             return
         # A stream that teaches nothing must not be sampled at the cold rate for ever.
         tried = max(self._weights.samples, self.samples)
-        self._credit += PER_BATCH + len(votes) * max(WARM_SHARE, COLD_SHARE * WARMING / (WARMING + tried))
+        share = COLD_SHARE * WARMING / (WARMING + tried) if tried < WARM else WARM_SHARE
+        self._credit += PER_BATCH + len(votes) * share
         if self._credit < 1:
             return
         wanted = int(self._credit if self._index.sources else min(self._credit, _MOST_AT_ONCE))

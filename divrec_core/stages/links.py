@@ -205,7 +205,9 @@ def apply_runs(
     items: np.ndarray,
     starts: np.ndarray,
     positions: np.ndarray,
+    parts: tuple[bool, bool],
 ) -> None:
+    """`parts` says whether to do the links and the transitions, so that two threads can do one each."""
     span_of, span_start, start = np.empty(len(steps), np.int32), np.empty(len(spans), np.int64), 0
     for number in range(len(spans)):
         span_of[start : start + spans[number].length], span_start[number] = number, start
@@ -227,12 +229,17 @@ def apply_runs(
                     start + span.length,
                     np.int64(span.sign),
                 )
-                link_count = _note_links(link_changes, link_count, steps, at, bounds)
-                transition_count = _note_transitions(transition_changes, transition_count, steps, at, bounds)
+                if parts[0]:
+                    link_count = _note_links(link_changes, link_count, steps, at, bounds)
+                if parts[1]:
+                    transition_count = _note_transitions(
+                        transition_changes, transition_count, steps, at, bounds
+                    )
             if link_count:
                 _apply(links, item, LINKS, link_changes, link_count, scratch)
             if transition_count:
                 _apply(transitions, item, TRANSITIONS, transition_changes, transition_count, scratch)
         if len(steps) >= HUGE_BATCH * WINDOW // 4:  # An event brings some steps before it.
-            shed_index(links, peek(links, item))
-            shed_index(transitions, peek(transitions, item))
+            for part, rows in enumerate((links, transitions)):
+                if parts[part]:
+                    shed_index(rows, peek(rows, item))

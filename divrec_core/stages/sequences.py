@@ -1,6 +1,7 @@
 """The sequence stage: keeps, for each item, what users chose just before and after it."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -55,15 +56,19 @@ class SequenceStage(Stage):
         self._share = partition, partitions
         self._publishes, self._pending = publishes, Pending(store)
 
-    def apply(self, runs: Runs) -> np.ndarray:
-        """Returns the items whose rows may have changed."""
+    def apply(self, runs: Runs, beside: Executor | None = None) -> np.ndarray:
+        """Returns the items whose rows may have changed. The transitions can be left to `beside`."""
         self.trim()
         items, starts, positions = links.owned_steps(runs.steps, *self._share)
         for table in self._tables:
             table.load(items)
         rows = [table.rows for table in self._tables]
         before = _measure(*rows, items)[0] if self._publishes else None
-        links.apply_runs(*rows, runs.spans, runs.steps, items, starts, positions)
+        given = *rows, runs.spans, runs.steps, items, starts, positions
+        transitions = beside and beside.submit(links.apply_runs, *given, (False, True))
+        links.apply_runs(*given, (True, not transitions))
+        if transitions:
+            transitions.result()
         if self._publishes:
             totals, sizes = _measure(*rows, items)
             self._pending.note(items, totals - before, totals, sizes)
