@@ -85,8 +85,10 @@ def _sample(
     scope: Structure, scratch: Structure, scale: np.ndarray, item: int
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """The item's row among the candidates, or `_MISSED` or `_LACKING`; their features; the context."""
-    candidates, features, context, _, _, opinions = describe(scope, scratch, scale, _LIST, 0.0)
     slot, chosen = find(scope.slots.by_key, item), _MISSED
+    if slot < 0:
+        return _MISSED, np.empty((0, 0), np.float32), np.empty(0, np.float32)
+    candidates, features, context, _, _, opinions = describe(scope, scratch, scale, _LIST, 0.0)
     for row, candidate in enumerate(candidates):
         chosen = row if candidate == slot else chosen
     if chosen != _MISSED:

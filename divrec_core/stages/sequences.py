@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 
@@ -64,9 +65,9 @@ class SequenceStage(Stage):
             table.load(items)
         rows = [table.rows for table in self._tables]
         before = _measure(*rows, items)[0] if self._publishes else None
-        given = *rows, runs.spans, runs.steps, items, starts, positions
-        transitions = beside and beside.submit(links.apply_runs, *given, (False, True))
-        links.apply_runs(*given, (True, not transitions))
+        work = partial(links.apply_runs, *rows, runs.spans, runs.steps, items, starts, positions)
+        transitions = beside.submit(work, (False, True)) if beside else None
+        work((True, not transitions))
         if transitions:
             transitions.result()
         if self._publishes:
