@@ -19,7 +19,7 @@ from streams.topics import STATEFUL_STAGES
 from tests.streams import outside
 from tests.workers import Cluster, Worker, eventually
 
-_BUDGET_MB = 3072
+_BUDGET_MB = 2400
 
 
 def messages(size: tuple[int, int, int]) -> Iterator[Message]:

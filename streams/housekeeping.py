@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 _REPORT_GAP_SECONDS, _STEADY_GAP_SECONDS = 0.03, 0.15
 _TRICKLE_EVENTS = 100
-_MEMORY_SHARES = {"answer": 0.3, "learn": 0.7}
 
 
 async def report(role: Role, producer: AIOKafkaProducer) -> None:
@@ -63,8 +62,7 @@ async def measure(role: Role) -> None:
                         sum(s.changelog.store.disk_bytes for s in shards)
                     )
             if stateful := [shard for shard in role.shards.open() if isinstance(shard, StatefulShard)]:
-                budget = int((settings.memory_mb << 20) * _MEMORY_SHARES[role.name])
-                share_budget([shard.stage for shard in stateful], budget)
+                share_budget([shard.stage for shard in stateful], settings.memory_of(role.name))
             for shard in stateful:
                 stored.update(shard.counts())
             for kind in ("users", "items", "ratings") if role.index else ():

@@ -13,6 +13,9 @@ PROCESSES = {"learn": ("route", "learn"), "answer": ("answer",)}
 """The processes of each role."""
 ROLES = tuple(PROCESSES)
 
+_MEMORY_PARTS = {"learn": 9, "answer": 1}
+"""A history is read once for a whole visit, while every event touches the large rows of many items."""
+
 
 @dataclass(frozen=True)
 class WorkerSettings:
@@ -45,6 +48,10 @@ class WorkerSettings:
             raise InvalidInput("ratings_topic must be the name of one topic", "ratings_topic")
         if self.events_topic != topics.ratings and self.events_topic in vars(topics).values():
             raise InvalidInput(f"divrec uses {self.events_topic} for something else", "ratings_topic")
+
+    def memory_of(self, role: str) -> int:
+        """Bytes for the rows of one of this worker's roles."""
+        return (self.memory_mb << 20) * _MEMORY_PARTS[role] // sum(_MEMORY_PARTS[own] for own in self.roles)
 
     @property
     def topics(self) -> Topics:

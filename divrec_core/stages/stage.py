@@ -10,7 +10,9 @@ from divrec_core.storage.table import Table
 
 DEFAULT_BUDGET = MEMORY_MB << 20
 _KEYS_AT_ONCE = 512
-_KNOWN_TEXTS = 300_000
+_KNOWN_CELLS = 2**19 - 1
+_KEPT, _CROWDED = 0.88, 0.96
+"""Shares of the budget: what an eviction aims for, and what it must reach to do without a checkpoint."""
 
 
 class Texts:
@@ -20,7 +22,8 @@ class Texts:
         self._letter, self._store = letter, store
         self.unsaved: dict[int, str | None] = {}
         self._saving: dict[int, str | None] = {}
-        self._known: set[int] = set()
+        self._known = np.zeros(_KNOWN_CELLS if store else 0, np.int64).data
+        """Keys that need no writing. Each has one cell, and pushes out whichever key was there."""
 
     def get(self, key: int) -> str | None:
         return self.many([key])[0]
@@ -37,14 +40,14 @@ class Texts:
         if self._store is None:
             self.unsaved |= texts
             return
-        if len(self._known) > _KNOWN_TEXTS:
-            self._known.clear()
-        fresh = set(texts) - self._known
-        self._known |= fresh
-        self.unsaved |= {key: texts[key] for key in fresh}
+        known = self._known
+        for key, text in texts.items():
+            if known[cell := key % _KNOWN_CELLS] != key:
+                known[cell], self.unsaved[key] = key, text
 
     def erase(self, keys: list[int]) -> None:
-        self._known.difference_update(keys)
+        for key in keys if self._store else ():
+            self._known[key % _KNOWN_CELLS] = 0
         self.unsaved |= dict.fromkeys(keys)
 
     def all(self) -> dict[int, str]:
@@ -73,7 +76,8 @@ class Stage:
     def __init__(self, store: Store | None, budget: int, tables: list[Table], texts: list[Texts]) -> None:
         self.store, self.budget = store, budget
         self._tables, self._texts = tables, texts
-        self._unevictable = 0
+        self._stuck_at = 0
+        """What the last eviction left, if that was too much."""
         self._erased = False
 
     @property
@@ -83,7 +87,7 @@ class Stage:
     @property
     def wants_checkpoint(self) -> bool:
         """Whether changed rows fill the budget: only a checkpoint lets them leave memory."""
-        return self._unevictable > 0.9 * self.budget
+        return self._stuck_at > _CROWDED * self.budget
 
     def changes(self) -> list[Change]:
         return [change for part in self.sorted_changes() for change in part]
@@ -99,17 +103,18 @@ class Stage:
             table.saved()
         for texts in self._texts:
             texts.saved()
-        self._unevictable = 0
+        self._stuck_at = 0
         self.trim()
 
     def trim(self) -> None:
         """Keeps within the budget. Rows that a caller has loaded may go."""
-        allowance = max(self.budget, self._unevictable + self.budget // 4)
+        allowance = max(self.budget, self._stuck_at + self.budget // 4)
         if self.store is None or (resident := self.resident_bytes) <= allowance:
             return
         for table in self._tables:
-            table.evict(1 - 0.75 * self.budget / resident)
-        self._unevictable = self.resident_bytes
+            table.evict(1 - _KEPT * self.budget / resident)
+        # Budgets follow sizes, so a stage that has made room will soon have a smaller one. It is not stuck.
+        self._stuck_at = left if (left := self.resident_bytes) > _CROWDED * self.budget else 0
 
     def _in_pieces(self, keys: np.ndarray) -> Iterator[np.ndarray]:
         """Loads many rows a few at a time, within the budget."""

@@ -19,7 +19,7 @@ from streams.runtime import Runtime
 from streams.shards import Shards
 from streams.stateful import StatefulShard
 
-_QUIET_SECONDS, _QUIET_BYTES = 0.15, 32 << 20
+_QUIET_SECONDS, _QUIET_BYTES = 0.15, 4 << 20
 """Once the stream has paused for so long, all that is waiting goes out, this much at a time."""
 _PAUSE, _BACKLOG_PAUSE, _BACKLOG_SECONDS = 0.3, 1.5, 3
 """The longest pauses between summaries: for live events, and for those that have waited anyway."""
@@ -66,9 +66,8 @@ class SummarisingShard(StatefulShard):
         # The more items a stream touches, the more a pause saves by sending each of them once.
         self.published_at = time.monotonic()
         backlog = bool(events) and time.time() - events[-1][0] > _BACKLOG_SECONDS
-        self._not_before = self.published_at + min(
-            len(records) * 0.005, _BACKLOG_PAUSE if backlog else _PAUSE
-        )
+        pause = min(len(records) * 0.005, _BACKLOG_PAUSE if backlog else _PAUSE)
+        self._not_before = self.published_at + (pause if settled or budget != _QUIET_BYTES else 0)
 
         async def deliver() -> None:
             for piece in pieces(records, _TRANSACTION_BYTES):

@@ -13,6 +13,8 @@ from divrec_core.stages.sequences import SequenceStage
 from divrec_core.stages.summaries import to_records
 from divrec_core.stages.users import UserStage
 from divrec_core.storage.store import Store
+from streams.connection import Connection
+from streams.settings import WorkerSettings
 
 
 @given(st.lists(st.integers(0, 10**9), min_size=1, max_size=8), st.integers(10**6, 10**9))
@@ -65,3 +67,27 @@ def test_summaries_that_wait_for_their_budget_outlast_a_checkpoint(tmp_path):
     assert [bool(part) for part in parts] == [True, True, True, False]
     assert sum(map(len, parts)) == 2 * 1201
     assert parts[0] | parts[1] | parts[2] == sent(uninterrupted)
+
+
+def test_a_stage_that_has_made_room_wants_no_checkpoint_when_its_share_shrinks(tmp_path):
+    def learn(users):
+        stage.apply(Intake().strict([{"user": user, "item": "tea"} for user in users]))
+
+    with closing(Store(tmp_path)) as store:
+        stage = UserStage(store)
+        learn(range(1000))
+        store.write(stage.changes())
+        stage.saved()
+        stage.budget = stage.resident_bytes - 1
+        stage.trim()
+        stage.budget = stage.resident_bytes
+        assert not stage.wants_checkpoint
+        learn(range(1000, 3000))
+        stage.trim()
+        assert stage.wants_checkpoint
+
+
+def test_the_roles_of_a_worker_share_all_of_its_memory(tmp_path):
+    for roles in (("learn", "answer"), ("learn",), ("answer",)):
+        settings = WorkerSettings(Connection("localhost:9092", "divrec"), tmp_path, roles, memory_mb=100)
+        assert sum(map(settings.memory_of, roles)) == 100 << 20
