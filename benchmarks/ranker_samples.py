@@ -65,13 +65,15 @@ def _with_ties(plan: Plan, chosen: np.ndarray) -> Plan:
     return replace(plan.take(questions[order]), wanted=wanted)
 
 
-def _stream(log: Log, size: int, ends: set[int], returns: int = 0, repeats: bool = False) -> Plan:
-    plan = protocols.stream(log, warm_up=0.002, repeats=repeats)
+def _stream(
+    log: Log, size: int, ends: set[int], returns: int = 0, repeats: bool = False, seed: int = 0
+) -> Plan:
+    plan = protocols.stream(log, 0.002, repeats, seed)
     plan = plan.take(np.flatnonzero(~np.isin(plan.log.row[plan.before], list(ends))))
     # Return visits are rare, and unlike the rest.
-    chosen = protocols.choose(len(plan), size, 1)
+    chosen = protocols.choose(len(plan), size, 10 * seed + 1)
     back = np.flatnonzero(plan.returning)
-    back = back[protocols.choose(len(back), returns or size // 5, 2)]
+    back = back[protocols.choose(len(back), returns or size // 5, 10 * seed + 2)]
     plan = _with_ties(plan, np.union1d(chosen, back))
     # Most callers ask right after an event, and cannot say when the next will come.
     early = (np.random.default_rng(3).random(len(plan)) < 0.15) & ~plan.returning
@@ -121,19 +123,21 @@ def plans(name: str) -> Iterator[Plan]:
         yield _stream(log, size // 3, ends, repeats=True)
     log = log.take(np.flatnonzero(log.firsts()))
     yield _stream(log, size, ends)
+    for seed in (1, 2):  # Another order among equal times gives other questions.
+        yield _stream(log, 3 * size // 2, ends, size // 10, seed=seed)
     start = replace(log.take(np.arange(min(len(log), 60_000))), catalog=())
     yield _stream(start, size // 10, ends)
     for step in (1, 5 * SECOND):
         yield _stream(_retimed(start, start.time[0] + step * np.arange(len(start))), size // 15, ends)
     yield from _sparse(log, size, ends)
-    for _ in range(10 if name == "ML-1M" else 1):
+    for _ in range(20 if name == "ML-1M" else 2):
         log = log.take(np.delete(np.arange(len(log)), _last_events(log)))
         yield protocols.next_item(log).sample(size // 6)
-    yield from (_dormant(log, 1200, seed) for seed in range(4))
+    yield from (_dormant(log, 2400, seed) for seed in range(4))
 
 
 def made_up_plans() -> Iterator[Plan]:
-    return (_stream(made_up(seed), 60, set(), 60) for seed in range(80))
+    return (_stream(made_up(seed), 60, set(), 60) for seed in range(160))
 
 
 def _described(engine: Engine) -> Described:
@@ -171,7 +175,7 @@ def questions(plan: Plan) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
 
 def samples(plan: Plan) -> Samples:
     features, contexts = (
-        np.empty((len(plan), ROWS, FEATURES), np.float32),
+        np.empty((len(plan), ROWS, FEATURES), np.float16),
         np.empty((len(plan), CONTEXT), np.float32),
     )
     random, count = np.random.default_rng(0), 0

@@ -9,12 +9,13 @@ import numpy as np
 import typer
 
 from benchmarks.ranker_samples import SIZES, Samples, made_up_plans, plans, samples
+from benchmarks.soap import Soap
 from divrec_core.blend.columns import STREAM_CONTEXT
 from divrec_core.blend.ranker import WEIGHTS, add_gradient, layers
-from divrec_core.blend.weights import STARTING, descend
+from divrec_core.blend.weights import STARTING
 from divrec_core.compiled import compiled
 
-BATCH, EPOCHS, RATE, DECAY = 128, 30, 4e-3, 0.05
+BATCH, EPOCHS, RATE, DECAY = 128, 10, 4e-3, 0.07
 
 SWAPPED = 0.5
 """The share of samples that get another's `STREAM_CONTEXT`. With four streams to learn from, the ranker
@@ -22,30 +23,31 @@ would else tell them apart by it, and do badly on a fifth."""
 
 
 @compiled
-def _add_batch(
-    weights: np.ndarray, features: np.ndarray, context: np.ndarray, batch: np.ndarray, gradient: np.ndarray
-) -> None:
-    for sample in batch:
+def _gradient(weights: np.ndarray, features: np.ndarray, context: np.ndarray) -> np.ndarray:
+    gradient = np.zeros_like(weights)
+    for sample in range(len(context)):
         add_gradient(weights, features[sample], context[sample], np.int64(0), gradient)
+    return gradient
 
 
 def fit(parts: list[Samples]) -> np.ndarray:
     features, context = (np.concatenate(column) for column in zip(*parts, strict=True))
     random = np.random.default_rng(0)
-    weights, gradient, squares, origin = np.zeros((4, WEIGHTS), np.float32)
+    weights = np.zeros(WEIGHTS, np.float32)
     for layer, spread in zip(layers(weights), (0.15, 0.02, 0.15), strict=True):
         layer[:] = random.normal(0, spread, layer.shape)
     layers(weights)[0][0] += 0.3  # The constant of the context, so that every gate starts open.
-    batches = len(context) // BATCH
+    batches, optimisers = len(context) // BATCH, [Soap(layer.shape) for layer in layers(weights)]
     for epoch in range(EPOCHS):
         mixed, swapped = context.copy(), np.flatnonzero(random.random(len(context)) < SWAPPED)
         donors = random.integers(len(context), size=len(swapped))
         mixed[np.ix_(swapped, STREAM_CONTEXT)] = context[np.ix_(donors, STREAM_CONTEXT)]
         order = random.permutation(len(context))[: batches * BATCH].reshape(batches, BATCH)
         for step, batch in enumerate(order, epoch * batches + 1):
-            _add_batch(weights, features, mixed, batch, gradient)
+            gradient = _gradient(weights, features[batch].astype(np.float32), mixed[batch])
             pace = RATE * min(step / 100, 1 - step / (EPOCHS * batches))
-            descend(weights, gradient, squares, step, pace, origin, pace * DECAY)
+            for layer, part, optimiser in zip(layers(weights), layers(gradient), optimisers, strict=True):
+                layer -= pace * (optimiser.direction(part) + DECAY * layer)
     return weights
 
 
