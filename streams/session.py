@@ -31,6 +31,9 @@ log = logging.getLogger(__name__)
 _MEMBERS = 500
 """Events or entries in one message."""
 
+_SYNC_SECONDS = 5
+"""A worker drops a request at its deadline, so a longer wait for a confirmation has to ask again."""
+
 _BULK_WINDOW = 256
 _encode = msgspec.json.Encoder().encode
 
@@ -118,24 +121,35 @@ class Session:
     async def confirm(self, batch: "EventBatch", written: dict[int, int], seconds: float) -> bool:
         """Waits until the answers to any client reflect a write, and says whether they do."""
         homes = set(partition_of(batch.records["user"], self.manifest.partitions).tolist())
-        responses = []
+        tries: list[asyncio.Task[bool]] = []
         try:
             async with asyncio.timeout(seconds):
-                for home in homes:
-                    sync = {"id": (name := self._exchange.next_id()), "after": written}
-                    responses.append(await self._exchange.send(name, _encode(sync), home, headers.SYNC))
-                if any(b'"error"' in body for body in await asyncio.gather(*responses)):
-                    return False
+                while not (answered := [one for one in tries if one.done()]):
+                    tries.append(asyncio.create_task(self._sync(homes, written)))
+                    await asyncio.wait(tries, timeout=_SYNC_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if not all(one.result() for one in answered):
+                return False
         except (TimeoutError, errors.KafkaError):
             return False
         finally:
-            for response in responses:
-                response.cancel()
+            for one in tries:
+                one.cancel()
         for partition, offset in written.items():
             # With other counts, earlier writes to this partition may be for user partitions not asked.
             if self._inputs == self.manifest.partitions and self._unconfirmed.get(partition) == offset:
                 del self._unconfirmed[partition]
         return True
+
+    async def _sync(self, homes: set[int], written: dict[int, int]) -> bool:
+        responses = []
+        try:
+            for home in homes:
+                sync = {"id": (name := self._exchange.next_id()), "after": written}
+                responses.append(await self._exchange.send(name, _encode(sync), home, headers.SYNC))
+            return not any(b'"error"' in body for body in await asyncio.gather(*responses))
+        finally:
+            for response in responses:
+                response.cancel()
 
     async def _post(self, request: m.Request, kind: bytes) -> asyncio.Future[bytes]:
         user, after = getattr(request, "user", None), request.after

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from shutil import rmtree
 
@@ -95,6 +96,20 @@ def test_an_outage(new_cluster):
     # The supervisor can leave no orphan, even when it gets no chance to tidy up.
     worker.process.kill()
     eventually(lambda: worker.children() == {})
+
+
+def test_an_erasure_is_confirmed_when_it_takes_longer_than_a_request_may_wait(new_cluster):
+    cluster = new_cluster("--request-deadline", 1, "--partitions", 1).start()
+    (worker,) = cluster.workers
+    with cluster.client() as client, ThreadPoolExecutor(1) as pool:
+        client.rate("ann", "tea")
+        worker.signal(signal.SIGSTOP, "route")
+        erasure = pool.submit(client.forget, "ann")
+        eventually(lambda: worker.metric("divrec_request_errors_total", code="expired"))
+        assert not erasure.done()
+        worker.signal(signal.SIGCONT, "route")
+        erasure.result()
+        assert client.history("ann") == []
 
 
 def test_what_would_corrupt_state_is_refused(new_cluster):
