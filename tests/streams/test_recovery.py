@@ -105,10 +105,11 @@ def test_an_erasure_is_confirmed_when_it_takes_longer_than_a_request_may_wait(ne
         client.rate("ann", "tea")
         worker.signal(signal.SIGSTOP, "route")
         erasure = pool.submit(client.forget, "ann")
-        eventually(lambda: worker.metric("divrec_request_errors_total", code="expired"))
+        time.sleep(3)
         assert not erasure.done()
         worker.signal(signal.SIGCONT, "route")
         erasure.result()
+        assert worker.metric("divrec_request_errors_total", code="expired")
         assert client.history("ann") == []
 
 
