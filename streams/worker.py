@@ -35,7 +35,9 @@ class Child:
         (self._control, control), (metrics, metrics_end) = Pipe(), Pipe()
         descriptors = control.fileno(), metrics_end.fileno()
         # Arrays here are small, and a pool of BLAS threads would only spin beside the other process.
-        environment = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ}
+        # With one heap, the main thread reuses what the compiler's and RocksDB's threads have freed.
+        ones = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MALLOC_ARENA_MAX"), "1")
+        environment = {**ones, **os.environ}
         # -P keeps a folder named `streams` in the current directory from standing in for this package.
         command = [sys.executable, "-P", "-m", "streams.process", self.name, *map(str, descriptors)]
         self.process = subprocess.Popen(
