@@ -29,20 +29,14 @@ _HEAD = struct.Struct("<Iqdd")
 
 
 @compiled(fastmath=True)
-def descend(
-    values: np.ndarray,
-    gradient: np.ndarray,
-    squares: np.ndarray,
-    step: int,
-    rate: float,
-    anchor: np.ndarray,
-    pull: float,
+def _descend(
+    values: np.ndarray, gradient: np.ndarray, squares: np.ndarray, step: int, rate: float, start: np.ndarray
 ) -> None:
-    """Step number `step` of RMSProp (from 1), with a pull towards `anchor`. Clears the gradient."""
-    memory, pace, share = np.float32(max(1 / step, 0.01)), np.float32(rate), np.float32(pull)
+    """Step number `step` of RMSProp (from 1), with the `PULL` towards `start`. Clears the gradient."""
+    memory, pace, share = np.float32(max(1 / step, 0.01)), np.float32(rate), np.float32(PULL)
     for at in range(len(values)):
         squares[at] += memory * (gradient[at] * gradient[at] + np.float32(1e-6) - squares[at])
-        values[at] += share * (anchor[at] - values[at]) - pace * gradient[at] / np.sqrt(squares[at])
+        values[at] += share * (start[at] - values[at]) - pace * gradient[at] / np.sqrt(squares[at])
         gradient[at] = 0
 
 
@@ -90,7 +84,7 @@ class Weights:
         step, rest = divmod(self.samples, STEP_EVERY)
         if not rest:
             rate = max(FIRST_RATE / (1 + step / 100) ** 0.5, LAST_RATE)
-            descend(self._moving, self._gradient, self._squares, step, rate, self._start, PULL)
+            _descend(self._moving, self._gradient, self._squares, step, rate, self._start)
             self._average += AVERAGING * (self._moving - self._average)
             self.values[:] = self._start + self.trust * (self._average - self._start)
 

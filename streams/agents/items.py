@@ -67,7 +67,8 @@ class SummarisingShard(StatefulShard):
         self.published_at = time.monotonic()
         backlog = bool(events) and time.time() - events[-1][0] > _BACKLOG_SECONDS
         pause = min(len(records) * 0.005, _BACKLOG_PAUSE if backlog else _PAUSE)
-        self._not_before = self.published_at + (pause if settled or budget != _QUIET_BYTES else 0)
+        draining = not settled and self.quiet(_QUIET_SECONDS)
+        self._not_before = self.published_at + (0 if draining else pause)
 
         async def deliver() -> None:
             for piece in pieces(records, _TRANSACTION_BYTES):
