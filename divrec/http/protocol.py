@@ -58,7 +58,7 @@ class Protocol(HttpToolsProtocol):
         paired: Any = _Pairing(transport)
         super().connection_made(paired)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > HEAD_BYTES:  # The parser would collect headers without end.
