@@ -28,7 +28,8 @@ CHUNK = 8192
 
 _LARGEST_PASS = 32 * CHUNK
 _WORTH_A_THREAD = 1000
-"""From this many events on, links, transitions and the item stage each get a thread."""
+"""From this many events on, a second thread does the transitions beside the tuner, and the links beside the
+item stage."""
 
 _LOG = b"L"
 _LOG_LIMIT = 1_500_000
@@ -122,15 +123,19 @@ class Engine:
         return self._learned_events > limit or any(stage.wants_checkpoint for stage in stages)
 
     def _learn(self, batch: EventBatch) -> None:
-        votes, runs = self.answerer.learn(self.users, batch)
         if len(batch) < _WORTH_A_THREAD:
+            votes, runs = self.answerer.learn(self.users, batch)
             rated, linked = self.items.apply(votes), self.sequences.apply(runs)
         else:
-            with ThreadPoolExecutor(2) as beside:
-                linking = beside.submit(self.sequences.apply, runs, beside)
+            votes, runs = self.users.apply(batch)
+            with ThreadPoolExecutor(1) as thread:
+                sequences = self.sequences.apply_beside(runs, thread)
+                linked = next(sequences)
+                self.answerer.blend.observe(self.users, votes)
+                next(sequences)
                 rated = self.items.apply(votes)
                 self._publish()
-                linked = linking.result()
+                next(sequences, None)
         self.index.outdate(rated, PROFILES)
         self.index.outdate(linked, LINKS, TRANSITIONS)
 

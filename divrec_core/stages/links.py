@@ -198,27 +198,25 @@ def owned_steps(
 
 @compiled(nogil=True)
 def apply_runs(
-    links: Structure,
-    transitions: Structure,
+    rows: Structure,
+    linking: bool,
     spans: np.ndarray,
     steps: np.ndarray,
     items: np.ndarray,
     starts: np.ndarray,
     positions: np.ndarray,
-    parts: tuple[bool, bool],
 ) -> None:
-    """`parts` says whether to do the links and the transitions, so that two threads can do one each."""
+    """To the rows of links if `linking`, and else to those of transitions."""
     span_of, span_start, start = np.empty(len(steps), np.int32), np.empty(len(spans), np.int64), 0
     for number in range(len(spans)):
         span_of[start : start + spans[number].length], span_start[number] = number, start
         start += spans[number].length
-    at_once = 32
-    link_changes = np.empty((at_once * 2 * WINDOW + 1, 5), np.int64)
-    transition_changes = np.empty((at_once * ORDER * SKIPS, 5), np.int64)
-    scratch = np.empty(max(LINKS, TRANSITIONS), np.int16)
+    at_once, limit = 32, LINKS if linking else TRANSITIONS
+    changes = np.empty((at_once * max(2 * WINDOW, ORDER * SKIPS) + 1, 5), np.int64)
+    scratch = np.empty(limit, np.int16)
     for number, item in enumerate(items):
         for low in range(starts[number], starts[number + 1], at_once):
-            link_count = transition_count = 0
+            count = 0
             for place in range(low, min(low + at_once, starts[number + 1])):
                 at = positions[place]
                 span, start = spans[span_of[at]], span_start[span_of[at]]
@@ -229,17 +227,11 @@ def apply_runs(
                     start + span.length,
                     np.int64(span.sign),
                 )
-                if parts[0]:
-                    link_count = _note_links(link_changes, link_count, steps, at, bounds)
-                if parts[1]:
-                    transition_count = _note_transitions(
-                        transition_changes, transition_count, steps, at, bounds
-                    )
-            if link_count:
-                _apply(links, item, LINKS, link_changes, link_count, scratch)
-            if transition_count:
-                _apply(transitions, item, TRANSITIONS, transition_changes, transition_count, scratch)
+                if linking:
+                    count = _note_links(changes, count, steps, at, bounds)
+                else:
+                    count = _note_transitions(changes, count, steps, at, bounds)
+            if count:
+                _apply(rows, item, limit, changes, count, scratch)
         if len(steps) >= HUGE_BATCH * WINDOW // 4:  # An event brings some steps before it.
-            for part, rows in enumerate((links, transitions)):
-                if parts[part]:
-                    shed_index(rows, peek(rows, item))
+            shed_index(rows, peek(rows, item))

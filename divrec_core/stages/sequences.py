@@ -1,7 +1,7 @@
 """The sequence stage: keeps, for each item, what users chose just before and after it."""
 
-from collections.abc import Iterable
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from functools import partial
 
 import numpy as np
@@ -56,24 +56,47 @@ class SequenceStage(Stage):
         self.link_rows = self._by_kind[LINKS].rows
         self._share = partition, partitions
         self._publishes, self._pending = publishes, Pending(store)
+        self._running: Future[None] | None = None
 
-    def apply(self, runs: Runs, beside: Executor | None = None) -> np.ndarray:
-        """Returns the items whose rows may have changed. The transitions can be left to `beside`."""
+    def apply(self, runs: Runs) -> np.ndarray:
+        """Returns the items whose rows may have changed."""
         self.trim()
-        items, starts, positions = links.owned_steps(runs.steps, *self._share)
-        for table in self._tables:
-            table.load(items)
+        owned = links.owned_steps(runs.steps, *self._share)
+        items, works = owned[0], [self._work(kind, runs, owned) for kind in self._by_kind]
         rows = [table.rows for table in self._tables]
         before = _measure(*rows, items)[0] if self._publishes else None
-        work = partial(links.apply_runs, *rows, runs.spans, runs.steps, items, starts, positions)
-        transitions = beside.submit(work, (False, True)) if beside else None
-        work((True, not transitions))
-        if transitions:
-            transitions.result()
+        for work in works:
+            work()
         if self._publishes:
             totals, sizes = _measure(*rows, items)
             self._pending.note(items, totals - before, totals, sizes)
         return items
+
+    def apply_beside(self, runs: Runs, thread: Executor) -> Iterator[np.ndarray]:
+        """As `apply` without publishing, in another thread, while the caller does other things.
+
+        It starts on the transitions and yields the items. Until it is resumed, the links can be read as they
+        were. It then starts on those, and yields again. When it ends, both are done.
+        """
+        owned = links.owned_steps(runs.steps, *self._share)
+        for kind in TRANSITIONS, LINKS:
+            self.trim()
+            self._running = thread.submit(self._work(kind, runs, owned))
+            yield owned[0]
+        self.trim()
+
+    def _work(self, kind: bytes, runs: Runs, owned: tuple[np.ndarray, ...]) -> Callable[[], None]:
+        """Loads the rows of one kind. The result changes them, without the interpreter's lock."""
+        table = self._by_kind[kind]
+        table.load(owned[0])
+        return partial(links.apply_runs, table.rows, kind == LINKS, runs.spans, runs.steps, *owned)
+
+    def trim(self) -> None:
+        """No row may go while another thread works on it."""
+        if self._running:
+            self._running.result()
+            self._running = None
+        super().trim()
 
     @property
     def pending(self) -> int:

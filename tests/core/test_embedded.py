@@ -15,7 +15,9 @@ import pyarrow as pa
 import pytest
 
 from divrec import InvalidInput, Recommender, StateError
-from divrec_core.stages.sequences import SequenceStage
+from divrec_core.answering.index import Index
+from divrec_core.blend.method import Blend
+from divrec_core.stages.items import ItemStage
 from divrec_core.storage.store import Store
 from tests import reference
 from tests.contract.conftest import METHODS
@@ -92,13 +94,14 @@ def test_a_full_disk_gives_a_clear_error_and_keeps_what_was_written(tmp_path):
         assert rec.item(5).count == int(failed)
 
 
-def test_an_interruption_between_stages_loses_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("step", [(Blend, "observe"), (ItemStage, "apply"), (Index, "outdate")])
+def test_an_interruption_between_stages_loses_nothing(tmp_path, monkeypatch, step):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with Recommender(tmp_path) as rec, Recommender() as undisturbed:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(SequenceStage, "apply", interrupt)
+            patch.setattr(*step, interrupt)
             rec.rate_many(EVENTS)
         undisturbed.rate_many(EVENTS)
         assert answers(rec) == answers(undisturbed)
