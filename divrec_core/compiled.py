@@ -84,6 +84,18 @@ def inlined(function: Callable[..., Any]) -> Any:
     return compiled(function, _nrt=False, forceinline=True)
 
 
+def direct(function: Callable[..., Any]) -> Any:
+    """For a loop that only Python calls, always with the same types. It saves finding them for each call."""
+    loop, entry = compiled(function), None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or loop.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return call
+
+
 @intrinsic
 def _prefetch(_context: Any, array: Any, offset: Any) -> Any:
     """Asks the processor to fetch the memory at a byte offset of an array, without waiting for it."""

@@ -92,7 +92,7 @@ class Answerer:
     def _begin(self, users: UserStage, user: str | int | None, at: Any, seen: int) -> None:
         key = _NOBODY if user is None else user_key(str(user))
         moment = scoping.LATEST if at is None else to_micros(at, "at")
-        scoping.begin(self._scope, users.load(key), key, moment, seen)
+        scoping.begin_directly(self._scope, users.load(key), key, moment, seen)
 
     def _filter(self, request: m.ListRequest) -> None:
         index, pool = self.index, None

@@ -5,7 +5,7 @@ from numba import types
 
 from divrec_core.answering.leaders import LEADERS
 from divrec_core.answering.slots import SLOTS, prefetch_item
-from divrec_core.compiled import Structure, compiled, new, prefetch, structure
+from divrec_core.compiled import Structure, compiled, direct, new, prefetch, structure
 from divrec_core.events import UNIT, UNRATED
 from divrec_core.stages import history
 from divrec_core.storage.rows import ROW, cell_of, home, index_of, peek, with_room
@@ -60,6 +60,9 @@ def begin(scope: Structure, histories: Structure, user: int, at: int, seen: int)
     scope.recent, scope.pooled, scope.seen = scope.recent[:0], False, seen
     scope.marks = with_room(scope.marks, scope.slots.count)
     scope.stamp += 2
+
+
+begin_directly = direct(begin.py_func)
 
 
 @compiled

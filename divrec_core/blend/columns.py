@@ -4,10 +4,13 @@ All values are ratios or logarithms of about unit size, so that one set of weigh
 of any size and any rating scale.
 """
 
+from typing import Any
+
 import numpy as np
 
 from divrec_core.blend.evidence import LANES
 from divrec_core.compiled import compiled
+from divrec_core.lanes import bits
 
 # The lanes of `evidence` come first. A step is a distance from the user's latest choices.
 (
@@ -31,7 +34,16 @@ RECENT = 5
 """The choices that a candidate is compared with one by one."""
 
 
+_PER_BIT, _BIAS = np.float32(2.0**-23), np.float32(-127)
+
+
 @compiled(inline="always")
 def rough_log2(value: float) -> np.float32:
     """Exact at powers of two and straight between them, which costs one conversion."""
-    return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
+    return np.float32(np.float32(value).view(np.int32)) * _PER_BIT + _BIAS
+
+
+@compiled(inline="always")
+def rough_logs(lanes: Any) -> Any:
+    """The `rough_log2` of each of some `Lanes`."""
+    return bits(lanes) * _PER_BIT + _BIAS

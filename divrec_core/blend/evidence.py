@@ -5,18 +5,13 @@ differ in which choices they weigh most. The last eight sum squares, which lets 
 as between two colours of one product, stand out from many weak ones.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import create_struct_proxy
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from divrec_core.blend.candidates import FOLLOWED, SMOOTHING, prefetch_links
 from divrec_core.blend.taste import Taste
 from divrec_core.compiled import Structure, borrow, compiled
+from divrec_core.lanes import load, picking, store
 from divrec_core.signals import CHANNELS, LINKS, WIDE
 
 LAST, FAST, SLOW, TOGETHER, LIKED, DISLIKED = range(6)
@@ -37,34 +32,8 @@ LANES, SQUARES, COSINES = len(WEIGHTINGS), 16, 20
 
 SUPPORT_LANE, DISLIKE_LANE = 0, 12
 
-
-@intrinsic
-def _add_link(_typing: Any, sums: Any, row: Any, weights: Any, link: Any, factors: Any) -> Any:
-    """`sums[row, :LANES] += factors * [w, w, w, w, w², w²]` for `w = weights[link]`, in vector registers.
-
-    numba does not vectorise so short a loop, and it runs some 2,000 times a request.
-    """
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def vector_at(argument: int, index: Any, element: Any, length: int) -> Any:
-            array = create_struct_proxy(signature.args[argument])(context, builder, args[argument])
-            address = builder.ptrtoint(array.data, ir.IntType(64))
-            if index is not None:
-                address = builder.add(address, builder.mul(index, builder.extract_value(array.strides, 0)))
-            return builder.inttoptr(address, ir.VectorType(element, length).as_pointer())
-
-        real = ir.FloatType()
-        raw = builder.load(vector_at(2, args[3], ir.IntType(16), CHANNELS), align=2)
-        plain = builder.uitofp(raw, ir.VectorType(real, CHANNELS))
-        picks = [lane % CHANNELS + CHANNELS * (lane >= SQUARES) for lane in range(LANES)]
-        spread = builder.shuffle_vector(
-            plain, builder.fmul(plain, plain), ir.Constant(ir.VectorType(ir.IntType(32), LANES), picks)
-        )
-        parts = builder.fmul(spread, builder.load(vector_at(4, None, real, LANES), align=4))
-        target = vector_at(0, args[1], real, LANES)
-        builder.store(builder.fadd(builder.load(target, align=4), parts), target, align=4)
-
-    return types.void(sums, types.int64, weights, types.int64, factors), build
+_spread = picking([lane % CHANNELS + CHANNELS * (lane >= SQUARES) for lane in range(LANES)])
+"""From a link's channels and their squares to the lanes."""
 
 
 @compiled
@@ -109,12 +78,14 @@ def add_evidence(
         for hit in range(count):
             found = hits[hit]
             row = np.uint32(places[np.uint32(neighbours[found])] - 1)
-            _add_link(sums, row, weights, found, factors)  # type: ignore[call-arg]
+            channels, at = load(weights, found * CHANNELS, CHANNELS), row * sums.shape[1]
+            parts = _spread(channels, channels * channels) * load(factors, 0, LANES)
+            store(sums, at, load(sums, at, LANES) + parts)
             # Floats order as their bits do, so one maximum keeps the loudest voice along with its age.
             loudness = np.float32(voice * np.float32(weights[found, WIDE])).view(np.int32)
             loudest[row] = max(loudest[row], np.int64(loudness) << 8 | age)
         fast, slow, flat = fast * 0.7, slow * 0.93, flat * 0.98
-    for place, loudness in enumerate(loudest):
-        if loudness >> 8:
-            reasons[place] = choices[loudness & 0xFF].slot
+    for place, heard in enumerate(loudest):
+        if heard >> 8:
+            reasons[place] = choices[heard & 0xFF].slot
     return reasons

@@ -22,6 +22,7 @@ from divrec_core.blend.columns import (
     SEEN_LONG_AGO,
     SEEN_THIS_VISIT,
     rough_log2,
+    rough_logs,
 )  # fmt: skip
 from divrec_core.blend.content import describe_content
 from divrec_core.blend.evidence import DISLIKE_LANE, LANES, SUPPORT_LANE, add_evidence
@@ -30,6 +31,7 @@ from divrec_core.blend.liking import Opinions, describe_liking
 from divrec_core.blend.standing import describe_standing
 from divrec_core.blend.taste import DEPTH, DEVIATION, MEAN, Taste, taste_of
 from divrec_core.compiled import Structure, compiled
+from divrec_core.lanes import larger, load, store
 from divrec_core.stages import history
 from divrec_core.times import SECOND
 
@@ -51,12 +53,9 @@ class Described(NamedTuple):
 @compiled(fastmath=True)
 def _scale_lanes(features: np.ndarray, context: np.ndarray) -> np.ndarray:
     """Puts each lane on a log scale against its best candidate. Returns the shares of dislike."""
-    tops, disliked = np.zeros(LANES, np.int32), np.empty(len(features), np.float32)
-    bits = features.view(np.int32)
+    highest, disliked = np.zeros(LANES, np.float32), np.empty(len(features), np.float32)
     for row in range(len(features)):
-        for lane in range(len(tops)):
-            tops[lane] = max(tops[lane], bits[row, lane])
-    highest = tops.view(np.float32)
+        store(highest, 0, larger(load(highest, 0, LANES), load(features, row * FEATURES, LANES)))
     slack = np.float32(0.05) * (highest[SUPPORT_LANE] + highest[DISLIKE_LANE]) + np.float32(1e-12)
     for place, lane in enumerate(_WATCHED_LANES):
         context[LINK_CONTEXT + place] = rough_log2(highest[lane] + 1e-4) / 5 + 1
@@ -68,9 +67,8 @@ def _scale_lanes(features: np.ndarray, context: np.ndarray) -> np.ndarray:
     for row in range(len(features)):
         against = features[row, DISLIKE_LANE]
         disliked[row] = against / (against + features[row, SUPPORT_LANE] + slack)
-        for lane in range(len(highest)):
-            level = rough_log2(features[row, lane] * highest[lane] + np.float32(1))
-            features[row, lane] = level * np.float32(0.35) - np.float32(0.5)
+        levels = rough_logs(load(features, row * FEATURES, LANES) * load(highest, 0, LANES) + 1)
+        store(features, row * FEATURES, levels * 0.35 + -0.5)
     return disliked
 
 

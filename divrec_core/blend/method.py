@@ -16,11 +16,11 @@ from divrec_core.blend.ranker import score, softmax
 from divrec_core.blend.taste import landmarks
 from divrec_core.blend.tuner import Tuner
 from divrec_core.blend.weights import Weights
-from divrec_core.compiled import Structure, compiled
+from divrec_core.compiled import Structure, compiled, direct
+from divrec_core.lanes import load, store
 from divrec_core.methods.base import NO_REASON, Method, Picks
 from divrec_core.stages.deltas import Votes
 from divrec_core.stages.users import UserStage
-from divrec_core.storage.rows import copy
 
 DIVERSITY = 0.3
 """The default."""
@@ -49,14 +49,14 @@ def _relevance(slots: Structure, described: Described, weights: np.ndarray) -> n
         features, contenders = np.empty((len(rows), FEATURES), np.float32), np.empty(len(rows), np.int32)
         for place, row in enumerate(rows):
             contenders[place] = described.slots[row]
-            copy(described.features[row], features[place])
+            store(features, place * FEATURES, load(described.features, row * FEATURES, FEATURES))
         describe_affinity(slots, described.opinions, contenders, SLACK, features)
         for place, value in enumerate(score(weights, features, described.context)):
             relevance[rows[place]] = value
     return relevance
 
 
-@compiled
+@direct
 def _recommend(
     scope: Structure,
     scratch: Structure,

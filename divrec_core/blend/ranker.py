@@ -13,6 +13,7 @@ import numpy as np
 
 from divrec_core.blend.columns import CONTEXT, FEATURES
 from divrec_core.compiled import compiled
+from divrec_core.lanes import larger, load, store, total
 
 GATES, HIDDEN = 32, 32
 _GATED = 2 * HIDDEN + FEATURES
@@ -36,17 +37,23 @@ def _forward(
     weights: np.ndarray, features: np.ndarray, context: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     to_gates, from_gates, to_hidden = layers(weights)
-    gates, zero = np.dot(context, to_gates), np.float32(0)
-    for gate in range(GATES):
-        gates[gate] = max(gates[gate], zero)
+    gates = np.dot(context, to_gates)
+    store(gates, 0, larger(load(gates, 0, GATES), 0))
     gates[0] = 1
-    gated, hidden = np.dot(gates, from_gates), np.dot(features, to_hidden)
-    scores = np.dot(features, gated[2 * HIDDEN :])
-    for row in range(len(hidden)):
-        for unit in range(hidden.shape[1]):
-            value = hidden[row, unit] + gated[unit]
-            hidden[row, unit] = value if value > zero else zero
-    scores += np.dot(hidden, gated[HIDDEN : 2 * HIDDEN])
+    gated = np.dot(gates, from_gates)
+    count = len(features)
+    scores, hidden = np.empty(count, np.float32), np.empty((count, HIDDEN), np.float32)
+    for row in range(0, count, 2):  # Two at a time, so that each weight is loaded once for both.
+        other = min(row + 1, count - 1)
+        first = second = load(gated, 0, HIDDEN)
+        for column in range(FEATURES):
+            units = load(to_hidden, column * HIDDEN, HIDDEN)
+            first, second = first + units * features[row, column], second + units * features[other, column]
+        store(hidden, row * HIDDEN, larger(first, 0))
+        store(hidden, other * HIDDEN, larger(second, 0))
+    for row in range(count):
+        scores[row] = total(load(hidden, row * HIDDEN, HIDDEN) * load(gated, HIDDEN, HIDDEN))
+        scores[row] += total(load(features, row * FEATURES, FEATURES) * load(gated, 2 * HIDDEN, FEATURES))
     return scores, hidden, gates, gated
 
 
