@@ -96,7 +96,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             self.app.pulse = time.monotonic()
             asyncio.get_running_loop().call_later(0.2, self._beat)
 
-    async def fetch(self, demands: dict[TopicPartition, Demand], wait_ms: int, paused: bool) -> list[Fetch]:
+    async def fetch(self, demands: dict[TopicPartition, Demand], wait_ms: int) -> list[Fetch]:
         consumer = self._ensure_consumer()
         subscription = consumer._subscription
         assignment = subscription.subscription and subscription.subscription.assignment
@@ -107,18 +107,17 @@ class _Thread(driver.AIOKafkaConsumerThread):
             await asyncio.sleep(wait_ms / 1000)
             return []
         for partition, state in states.items():
+            state.resume()
             if not state.has_valid_position or state.position != demands[partition].position:
                 consumer.seek(partition, demands[partition].position)
         found = defaultdict(list, await consumer.getmany(*states, timeout_ms=wait_ms, max_records=1))
-        # What aiokafka fetched ahead is as old as a pause before this. Taking it lets the rest come.
-        for delay in (0, 0.004) if paused else (0,):
-            await asyncio.sleep(delay)
-            for partition in states:
-                if assignment.active and (room := demands[partition].max_records - len(found[partition])):
-                    more = await consumer.getmany(partition, max_records=room)
-                    found[partition] += more.get(partition, [])
         if not assignment.active:
             return []
+        for partition, state in states.items():
+            if room := demands[partition].max_records - len(found[partition]):
+                found[partition] += (await consumer.getmany(partition, max_records=room)).get(partition, [])
+            if self.app.paced:
+                state.pause()
         return [
             Fetch(partition, demands[partition].position, state.position, found[partition])
             for partition, state in states.items()
@@ -134,7 +133,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     app: "App"
     _thread: _Thread
-    _paused = False
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -146,18 +144,15 @@ class _Consumer(driver.Consumer):
         """Faust's check for livelock reads state that this aiokafka does not keep."""
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> dict[TP, list[ConsumerRecord]]:
-        # The stages' positions are known only once they have finished the last fetch. The network does
-        # not stand still meanwhile: aiokafka fetches ahead.
+        # The stages' positions are known only once they have finished the last fetch. Unless the app is
+        # `paced`, aiokafka fetches ahead meanwhile.
         await self.app.agents_idle()
         demands, holding = self.app.owner.demands()
-        paused, self._paused = self._paused, not demands
         if not demands:
             await asyncio.sleep(0.005 if holding else 0.05)
             return {}
         try:
-            fetches = await self._thread.call_thread(
-                self._thread.fetch, demands, 10 if holding else 100, paused
-            )
+            fetches = await self._thread.call_thread(self._thread.fetch, demands, 10 if holding else 100)
         except errors.NoOffsetForPartitionError:
             return {}  # A rebalance during the wait left a partition without a position, until the next seek.
         except errors.OffsetOutOfRangeError as error:
@@ -195,6 +190,8 @@ class App(faust.App):
     """A Faust app whose agents get a list of `Fetch` as each event."""
 
     BootStrategy = _Boot
+    paced = False
+    """Whether its stage pauses between fetches. One made ahead would miss all that came during the pause."""
 
     def __init__(self, connection: Connection, group: str, session_timeout: float, owner: Owner) -> None:
         super().__init__(

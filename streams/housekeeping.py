@@ -13,7 +13,7 @@ from divrec_core import metrics
 from divrec_core.stages.budget import share_budget
 from streams.connection import started
 from streams.outbox import allowance
-from streams.progress import HEARTBEAT_SECONDS, Report
+from streams.progress import HEARTBEAT_SECONDS, Board, Report
 from streams.roles.base import Role
 from streams.stateful import StatefulShard
 from streams.topics import STATEFUL_STAGES
@@ -21,8 +21,10 @@ from streams.waiting import happens
 
 log = logging.getLogger(__name__)
 
-_REPORT_GAP_SECONDS, _STEADY_GAP_SECONDS = 0.03, 0.15
+_REPORT_GAP_SECONDS, _STEADY_GAP_SECONDS = 0.03, 0.2
 _TRICKLE_EVENTS = 100
+_SECONDS_AN_EVENT = 2e-6
+"""A stage takes several times as long, so it does not run out of events between two reports."""
 
 
 async def report(role: Role, producer: AIOKafkaProducer) -> None:
@@ -38,10 +40,18 @@ async def report(role: Role, producer: AIOKafkaProducer) -> None:
         message = Report(not ready, entries, inputs, role.index.positions if role.index else {}, ahead)
         with contextlib.suppress(errors.KafkaError):
             await producer.send_and_wait(role.topics.progress, msgspec.json.encode(message), partition=0)
-        # Every process reads every report, so a steady stream that holds nobody back gets few.
-        steady = _TRICKLE_EVENTS < board.ahead < allowance(board.ratings) / 2
-        await asyncio.sleep(_STEADY_GAP_SECONDS if steady else _REPORT_GAP_SECONDS)
+        await asyncio.sleep(_report_gap(board))
         await happens(role.runtime.news, within=_REPORT_GAP_SECONDS if ahead else HEARTBEAT_SECONDS)
+
+
+def _report_gap(board: Board) -> float:
+    """Every process reads every report, so they come only as often as somebody may be waiting for one."""
+    room = allowance(board.ratings)
+    if board.ahead <= _TRICKLE_EVENTS:
+        return _REPORT_GAP_SECONDS
+    return (
+        _STEADY_GAP_SECONDS if board.ahead < room / 2 else max(_REPORT_GAP_SECONDS, room * _SECONDS_AN_EVENT)
+    )
 
 
 async def measure(role: Role) -> None:

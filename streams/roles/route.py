@@ -15,6 +15,6 @@ class Wiring(Role):
         return Source(self.runtime, partition)
 
     async def start(self, spawn: Spawn) -> None:
-        router = Router(self.runtime, self.shards)
+        router, self.app.paced = Router(self.runtime, self.shards), True
         self.app.consume({self.topics.ratings, self.runtime.settings.events_topic}, router.events)
         self.app.consume([self.topics.catalog], router.catalog)
