@@ -1,12 +1,12 @@
 """divrec over Kafka on ML-1M, beside plain Faust agents: `python -m benchmarks.kafka`."""
 
+import gc
 import math
 import shutil
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from divrec_core import messages as m
 from tests.streams import outside
 from tests.workers import Cluster
 
-REQUEST_RATE, EVENT_RATE = 500, 10_000
-LIVE = 350_000
+REQUEST_RATE, EVENT_RATE, PROBE_RATE = 500, 10_000, 23
+LIVE = 420_000
 """The second run holds this many events back from its replay, and sends them as the live stream."""
 
 
@@ -69,23 +69,30 @@ def ingest(cluster: Cluster, messages: list[Message], peer_rate: float) -> None:
 
 def freshness(cluster: Cluster, users: list[bytes], seconds: float) -> tuple[list[float], list[float]]:
     """From an event to its user's list, and from a new item's first event to another user's list."""
-    own, others, until = [], [], time.perf_counter() + seconds
-    sender = outside.producer(cluster, **{"linger.ms": 0})
-    with cluster.client() as client:
-        for number in count():
-            if time.perf_counter() > until:
-                break
-            user, item = users[number * 31 % len(users)].decode(), f"new-{number}"
-            began = time.perf_counter()
-            after = outside.produce(
-                cluster, cluster.topics.ratings, [{"user": user, "item": item}], sender=sender
-            )
-            client.ask(m.Recommend(user=user, after=after))
-            own.append(time.perf_counter() - began)
-            if number % 10 == 0:
-                while not client.recommend(users[0].decode() + "-other", candidates=[item]):
-                    time.sleep(0.01)
-                others.append(time.perf_counter() - began)
+    sender, own, others = outside.producer(cluster, **{"linger.ms": 0}), [], []
+
+    def probe(number: int, due: float) -> None:
+        user, item = users[number * 31 % len(users)].decode(), f"new-{number}"
+        events = [{"user": user, "item": item}]
+        with sending:
+            after = outside.produce(cluster, cluster.topics.ratings, events, sender=sender)
+        client.ask(m.Recommend(user=user, after=after))
+        own.append(time.perf_counter() - due)
+        if number % PROBE_RATE == 0:
+            while not client.recommend(users[0].decode() + "-other", candidates=[item]):
+                time.sleep(0.02)
+            others.append(time.perf_counter() - due)
+
+    with cluster.client() as client, ThreadPoolExecutor(16) as pool:
+        sending, probes = threading.Lock(), []
+        probe(-1, 0)  # It connects.
+        own.clear()
+        start = time.perf_counter()
+        for number in range(round(seconds * PROBE_RATE)):
+            time.sleep(max((due := start + number / PROBE_RATE) - time.perf_counter(), 0))
+            probes.append(pool.submit(probe, number, due))
+        for done in probes:
+            done.result()
     return own, others
 
 
@@ -112,8 +119,8 @@ def requests(cluster: Cluster, messages: list[Message], users: list[bytes], echo
         met = found.ms(50) <= 1.5 * echo.ms(50) and found.ms(99) <= 2.5 * echo.ms(99)
         show("500 requests/s at 10,000 events/s", percentiles(found), "within 1.5x and 2.5x", met)
 
-        probing = pool.submit(freshness, cluster, users, 11)
-        load.run(12, 1, live, EVENT_RATE)
+        probing = pool.submit(freshness, cluster, users, 17)
+        load.run(19, 1, live, EVENT_RATE)
         own, others = probing.result()
     worst = 1000 * np.percentile(own, 99)
     show("From an event to its user's list", f"p99 {worst:.0f} ms of {len(own)}", "p99 100 ms", worst <= 100)
@@ -134,6 +141,7 @@ def _bulk(cluster: Cluster, users: list[bytes], stop: threading.Event) -> Iterat
 def main() -> None:
     messages = movielens_messages()
     users = sorted({key for key, _ in messages[:-LIVE]})
+    gc.freeze()  # A collection would walk the messages, and hold the load up for 70 ms.
     show("Measure", "Measured", "Target")
     with clusters() as new_cluster:
         peer_rate = kafka_peers.table_rate(new_cluster(), messages[:30_000])
