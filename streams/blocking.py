@@ -75,11 +75,9 @@ class BlockingClient(Service):
     def ask(self, request: m.Request) -> Any:
         return self._run(self._client.ask(request))
 
-    async def ask_async(self, request: m.Request) -> Any:
-        """`ask` for a caller that runs an event loop of its own."""
-        return await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(self._client.ask(request), self._loop)
-        )
+    def twin(self) -> Client:
+        """See `Client.twin`. A caller with an event loop saves two changes of thread for each request."""
+        return self._client.twin()
 
     def ask_many(self, requests: Iterable[m.Request]) -> Iterator[Any]:
         # The caller's iterator may itself use this client, so it must not run on the client's thread.

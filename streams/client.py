@@ -1,6 +1,7 @@
 """The verbs of a recommender, over Kafka, for asyncio."""
 
 import asyncio
+import copy
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
@@ -43,6 +44,7 @@ class Client:
         self._session: Session | None = None
         self._opening = asyncio.Lock()
         self._lagging_until = 0.0
+        self._unconfirmed: dict[int, int] = {}
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -55,12 +57,18 @@ class Client:
         if self._session is None:
             async with self._opening:
                 self._session = self._session or await Session.open(
-                    self.connection, self.timeout, self._patience
+                    self.connection, self.timeout, self._patience, self._unconfirmed
                 )
         return self._session
 
+    def twin(self) -> Self:
+        """A client for another event loop, whose requests reflect this one's writes."""
+        twin = copy.copy(self)
+        twin._session, twin._opening = None, asyncio.Lock()
+        return twin
+
     async def close(self) -> None:
-        session, self._session = self._session, None
+        session, self._session, self._unconfirmed = self._session, None, {}
         if session:
             await session.close()
 

@@ -40,7 +40,12 @@ _encode = msgspec.json.Encoder().encode
 
 class Session:
     def __init__(
-        self, connection: Connection, manifest: Manifest, counts: dict[str, int], timeout: float
+        self,
+        connection: Connection,
+        manifest: Manifest,
+        counts: dict[str, int],
+        timeout: float,
+        unconfirmed: dict[int, int],
     ) -> None:
         self.connection, self.manifest, self._timeout = connection, manifest, timeout
         self._topics = Topics(connection.namespace)
@@ -48,12 +53,14 @@ class Session:
         self._writer: AIOKafkaProducer = connection.producer()
         self._asker: AIOKafkaProducer = connection.producer(enable_idempotence=False)
         self._exchange = Exchange(connection, self._asker, counts)
-        self._unconfirmed: dict[int, int] = {}
+        self._unconfirmed = unconfirmed
         """For each partition of the ratings, the last offset written that may not have been applied."""
         self._writing = asyncio.Lock()
 
     @classmethod
-    async def open(cls, connection: Connection, timeout: float, patience: float) -> Self:
+    async def open(
+        cls, connection: Connection, timeout: float, patience: float, unconfirmed: dict[int, int]
+    ) -> Self:
         """Waits up to `patience` seconds for the broker, and for a worker to create the namespace."""
         began, said = time.monotonic(), False
         while True:
@@ -61,7 +68,9 @@ class Session:
                 async with asyncio.timeout(max(patience, 5)), connection.admin() as admin:
                     manifest = await read_manifest(connection, await partition_counts(admin))
                     if manifest:
-                        session = cls(connection, manifest, await partition_counts(admin), timeout)
+                        session = cls(
+                            connection, manifest, await partition_counts(admin), timeout, unconfirmed
+                        )
                         break
                 problem = f"no `divrec worker` has set up {connection.namespace}.* at {connection.broker}"
             except (errors.KafkaError, TimeoutError) as error:
@@ -155,11 +164,9 @@ class Session:
         user, after = getattr(request, "user", None), request.after
         try:
             key = random.getrandbits(16) if user is None else user_key(str(user))
-            if user is not None and (source := partition_of(key, self._inputs)) in self._unconfirmed:
-                after = {
-                    **(after or {}),
-                    source: max(self._unconfirmed[source], (after or {}).get(source, -1)),
-                }
+            source = partition_of(key, self._inputs)
+            if user is not None and (offset := self._unconfirmed.get(source)) is not None:
+                after = {**(after or {}), source: max(offset, (after or {}).get(source, -1))}
             name = self._exchange.next_id()
             body = _encode(msgspec.structs.replace(request, id=name, after=after, reply_to=None))
         except UnicodeError as error:

@@ -29,15 +29,18 @@ class Backend:
     def __init__(self) -> None:
         self.ready = asyncio.Event()
         self.load = 0
+        self._remote: Remote | None = None
         # Writes have a thread of their own, which calls that wait for a lagging cluster cannot take.
         self._threads, self._writer = ThreadPoolExecutor(32), ThreadPoolExecutor(1)
         self._writing = asyncio.Lock()
         self._group: tuple[list[EventBatch], asyncio.Task[None]] | None = None
 
-    def attach(self, service: Service, remote: Remote | None) -> None:
+    async def attach(self, service: Service, remote: Remote | None) -> None:
         """`remote` asks a cluster without blocking. It is None for an embedded `service`."""
         self.service, self._remote = service, remote
-        self._ask: Remote = remote or Turns(service.ask).ask
+        if remote:
+            await remote.connect()
+        self._ask = (remote or Turns(service.ask)).ask
         self._intake, self._weighed_intake = service.intake, Intake()
         self.ready.set()
 
@@ -96,7 +99,9 @@ class Backend:
         await self.call(lambda service: service.write_catalog(entries))
         return len(entries)
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        if self._remote:
+            await self._remote.close()
         for threads in (self._threads, self._writer):
             threads.shutdown(wait=False, cancel_futures=True)
 

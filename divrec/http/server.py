@@ -70,15 +70,11 @@ class Server:
     def _run(self, listener: socket.socket) -> None:
         with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._uvicorn.serve([listener]))
+            runner.run(self._backend.close())
 
     def attach(self, service: Service) -> None:
         """Starts answering from `service`, which the caller closes after this server."""
-        remote = connect(service)
-
-        async def attach() -> None:
-            self._backend.attach(service, remote)
-
-        asyncio.run_coroutine_threadsafe(attach(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._backend.attach(service, connect(service)), self._loop).result()
         metrics.READY.set(1)
 
     def run_until_stopped(self) -> None:
@@ -101,7 +97,6 @@ class Server:
         metrics.READY.set(0)
         self._uvicorn.should_exit = True
         self._thread.join()
-        self._backend.close()
         disconnect()
 
     def __enter__(self) -> Self:

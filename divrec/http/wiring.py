@@ -1,18 +1,25 @@
 """What the server needs from a service beyond its verbs: each form offers it differently."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Protocol
 
 from divrec_core import messages as m
 from divrec_core import metrics
 
-Remote = Callable[[m.Request], Awaitable[Any]]
+
+class Remote(Protocol):
+    """A cluster's client on the server's own event loop."""
+
+    async def connect(self) -> object: ...
+
+    async def ask(self, request: m.Request) -> Any: ...
+
+    async def close(self) -> None: ...
 
 
 def connect(service: Any) -> Remote | None:
     """Gives a cluster client's way to ask without blocking. Warms up and gauges a `Recommender`."""
-    if hasattr(service, "ask_async"):
-        return service.ask_async
+    if hasattr(service, "twin"):
+        return service.twin()
     service.warm_up()
     service.status()  # Brings the index up to date, which the first request would otherwise wait for.
     metrics.QUALITY.watch(service.quality)

@@ -15,6 +15,7 @@ from divrec_core.errors import InvalidInput
 from streams import Client
 from streams.manifest import prepare
 from streams.settings import WorkerSettings
+from tests.server import serving
 from tests.streams import outside
 from tests.streams.reference import differences, messy, offsets, read_topic
 from tests.workers import Cluster, eventually
@@ -117,6 +118,13 @@ def test_a_write_counts_for_other_clients_once_it_returns(cluster, client):
         assert items_of(client, "brief") == ["1"]
         client.forget("brief")
         assert items_of(other, "brief") == []
+
+
+def test_a_gateway_reflects_writes_that_are_not_confirmed_yet(client):
+    with serving(client) as gateway:
+        for item in "abc":  # So large a write is not waited for.
+            client.write(client.intake.strict([{"user": "eager", "item": item}] * 10_001))
+            assert gateway.history("eager")[-1].item == item
 
 
 def test_lag_is_zero_only_when_answers_reflect_everything(cluster, client):
