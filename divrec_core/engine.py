@@ -28,8 +28,7 @@ CHUNK = 8192
 
 _LARGEST_PASS = 32 * CHUNK
 _WORTH_A_THREAD = 1000
-"""From this many events on, a second thread does the transitions beside the tuner, and the links beside the
-item stage."""
+"""From this many events on, threads do the transitions beside the tuner, and the links beside the items."""
 
 _LOG = b"L"
 _LOG_LIMIT = 1_500_000
@@ -128,8 +127,8 @@ class Engine:
             rated, linked = self.items.apply(votes), self.sequences.apply(runs)
         else:
             votes, runs = self.users.apply(batch)
-            with ThreadPoolExecutor(1) as thread:
-                sequences = self.sequences.apply_beside(runs, thread)
+            with ThreadPoolExecutor(2) as threads:
+                sequences = self.sequences.apply_beside(runs, threads)
                 linked = next(sequences)
                 self.answerer.blend.observe(self.users, votes)
                 next(sequences)

@@ -56,7 +56,7 @@ class SequenceStage(Stage):
         self.link_rows = self._by_kind[LINKS].rows
         self._share = partition, partitions
         self._publishes, self._pending = publishes, Pending(store)
-        self._running: Future[None] | None = None
+        self._running: list[Future[None]] = []
 
     def apply(self, runs: Runs) -> np.ndarray:
         """Returns the items whose rows may have changed."""
@@ -72,16 +72,16 @@ class SequenceStage(Stage):
             self._pending.note(items, totals - before, totals, sizes)
         return items
 
-    def apply_beside(self, runs: Runs, thread: Executor) -> Iterator[np.ndarray]:
-        """As `apply` without publishing, in another thread, while the caller does other things.
+    def apply_beside(self, runs: Runs, threads: Executor) -> Iterator[np.ndarray]:
+        """As `apply` without publishing, in other threads, while the caller does other things.
 
         It starts on the transitions and yields the items. Until it is resumed, the links can be read as they
         were. It then starts on those, and yields again. When it ends, both are done.
         """
+        self.trim()
         owned = links.owned_steps(runs.steps, *self._share)
         for kind in TRANSITIONS, LINKS:
-            self.trim()
-            self._running = thread.submit(self._work(kind, runs, owned))
+            self._running.append(threads.submit(self._work(kind, runs, owned)))
             yield owned[0]
         self.trim()
 
@@ -93,9 +93,8 @@ class SequenceStage(Stage):
 
     def trim(self) -> None:
         """No row may go while another thread works on it."""
-        if self._running:
-            self._running.result()
-            self._running = None
+        while self._running:
+            self._running.pop().result()
         super().trim()
 
     @property
