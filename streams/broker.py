@@ -46,8 +46,8 @@ _POM = f"""<project>
 # The broker shares its cores with the workers, and a concurrent collector would take more of them than it
 # gives back. Each collection holds every request up, so a large young generation keeps them few.
 _JVM = (
-    "-Xmx512m",
-    "-Xmn256m",
+    "-Xmx768m",
+    "-Xmn512m",
     "-XX:+UseSerialGC",
     "-XX:MaxTenuringThreshold=1",
     "-XX:-UsePerfData",

@@ -32,6 +32,10 @@ log = logging.getLogger("streams.process")
 
 _STOP_SECONDS = 20
 
+_NICENESS = {"route": 7, "learn": 10}
+"""Requests come first on a shared core, and then the events that users' own lists wait for. Any lower, and a
+busy machine would starve learning."""
+
 
 def _lock(folder: Path) -> None:
     """Holds the folder until the process ends. One that was just killed may take a moment to let go."""
@@ -59,9 +63,8 @@ def _load(name: str) -> None:
     log.debug("Loaded the compiled code in %.1f s", time.monotonic() - began)
 
 
-def _give_way() -> None:
-    """Requests come first on a shared core. Any lower, and a busy machine would starve learning."""
-    os.nice(10)
+def _give_way(niceness: int) -> None:
+    os.nice(niceness)
     if sys.platform == "linux":  # Such a process does not interrupt another when it wakes up.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
@@ -114,8 +117,8 @@ class Process:
             await asyncio.wait([loading], timeout=HEARTBEAT_SECONDS)
         from streams import housekeeping
 
-        if self.name != "answer":
-            _give_way()
+        if self.name in _NICENESS:
+            _give_way(_NICENESS[self.name])
 
         board = Board()
         outbox = Outbox(producer, board.done, linger=0.1 if self.name == "answer" else 0)

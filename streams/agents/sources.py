@@ -97,7 +97,7 @@ class Source(Shard):
 
     def pause_after(self, events: int) -> None:
         """Lets a stream gather, since each envelope costs every later stage. One event goes at once."""
-        self._not_before = time.monotonic() + min(0.028, (events - 1) * 0.0005)
+        self._not_before = time.monotonic() + min(0.035, (events - 1) * 0.0005)
 
     def held_back(self) -> bool:
         return time.monotonic() < self._not_before or self.runtime.outbox.ahead() > _AHEAD_EVENTS
