@@ -111,13 +111,19 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if not state.has_valid_position or state.position != demands[partition].position:
                 consumer.seek(partition, demands[partition].position)
         found = defaultdict(list, await consumer.getmany(*states, timeout_ms=wait_ms, max_records=1))
-        if not assignment.active:
-            return []
-        for partition, state in states.items():
-            if room := demands[partition].max_records - len(found[partition]):
-                found[partition] += (await consumer.getmany(partition, max_records=room)).get(partition, [])
-            if self.app.paced:
-                state.pause()
+        # Several brokers answer one by one, and the later ones would wait for a whole pause.
+        gathering = self.app.paced and len(consumer._client.cluster.brokers()) > 1
+        for delay in (0, 0.004) if gathering else (0,):
+            if delay:
+                await asyncio.sleep(delay)
+            if not assignment.active:
+                return []
+            for partition in states:
+                if room := demands[partition].max_records - len(found[partition]):
+                    more = await consumer.getmany(partition, max_records=room)
+                    found[partition] += more.get(partition, [])
+        for state in states.values() if self.app.paced else ():
+            state.pause()
         return [
             Fetch(partition, demands[partition].position, state.position, found[partition])
             for partition, state in states.items()
