@@ -22,7 +22,7 @@ from divrec_core.times import SECOND
 HALF_LIVES = (1, 7, 30)
 """Of trends, in days."""
 
-HISTORIES = {"whole history": None, "last 5": 5}
+HISTORIES = {"whole history": None, "last 15": 15, "last 5": 5}
 
 
 class Trending(Refitted):
