@@ -84,9 +84,9 @@ def inlined(function: Callable[..., Any]) -> Any:
     return compiled(function, _nrt=False, forceinline=True)
 
 
-def direct(function: Callable[..., Any]) -> Any:
-    """For a loop that only Python calls, always with the same types. It saves finding them for each call."""
-    loop, entry = compiled(function), None
+def direct(loop: Any) -> Any:
+    """Calls a `compiled` loop from Python, always with the same types. It saves finding them each time."""
+    entry = None
 
     def call(*arguments: Any) -> Any:
         nonlocal entry

@@ -80,16 +80,14 @@ def _pairwise(operate: Callable[[Any, Any, Any], Any]) -> Any:
     return operation
 
 
-def _define(symbols: tuple[Any, ...], operation: Any) -> None:
+def _define(symbol: Any, operation: Any) -> None:
+    @overload(symbol, inline="always", strict=False)
     def implement(left: Any, right: Any) -> Any:
         return (lambda left, right: operation(left, right)) if isinstance(left, Lanes) else None
 
-    for symbol in symbols:
-        overload(symbol, inline="always", strict=False)(implement)
 
-
-_define((operator.add, operator.iadd), _pairwise(lambda b, x, y: b.fadd(x, y, flags=["contract"])))
-_define((operator.mul,), _pairwise(lambda b, x, y: b.fmul(x, y, flags=["contract"])))
+_define(operator.add, _pairwise(lambda b, x, y: b.fadd(x, y, flags=["contract"])))
+_define(operator.mul, _pairwise(lambda b, x, y: b.fmul(x, y, flags=["contract"])))
 
 
 @intrinsic

@@ -46,12 +46,10 @@ async def report(role: Role, producer: AIOKafkaProducer) -> None:
 
 def _report_gap(board: Board) -> float:
     """Every process reads every report, so they come only as often as somebody may be waiting for one."""
-    room = allowance(board.ratings)
-    if board.ahead <= _TRICKLE_EVENTS:
+    ahead, room = board.ahead, allowance(board.ratings)
+    if ahead <= _TRICKLE_EVENTS:
         return _REPORT_GAP_SECONDS
-    return (
-        _STEADY_GAP_SECONDS if board.ahead < room / 2 else max(_REPORT_GAP_SECONDS, room * _SECONDS_AN_EVENT)
-    )
+    return _STEADY_GAP_SECONDS if ahead < room / 2 else max(_REPORT_GAP_SECONDS, room * _SECONDS_AN_EVENT)
 
 
 async def measure(role: Role) -> None:

@@ -62,7 +62,7 @@ def begin(scope: Structure, histories: Structure, user: int, at: int, seen: int)
     scope.stamp += 2
 
 
-begin_directly = direct(begin.py_func)
+begin_directly = direct(begin)
 
 
 @compiled

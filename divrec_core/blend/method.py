@@ -57,6 +57,7 @@ def _relevance(slots: Structure, described: Described, weights: np.ndarray) -> n
 
 
 @direct
+@compiled
 def _recommend(
     scope: Structure,
     scratch: Structure,
